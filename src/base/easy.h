@@ -1,0 +1,18 @@
+/* Setting up a libcurl handle: trust, client certificates, proxies and time-outs. */
+#pragma once
+
+#include "base/http.h"
+
+#include <curl/curl.h>
+
+/* Returns a handle for `url` that `arena` owns. `route` may be NULL. */
+CURL *easy_open(struct arena *arena, const char *url, const struct http_route *route);
+
+/* Returns a list of `lines` that `arena` owns. */
+struct curl_slist *easy_list(struct arena *arena, const struct strs *lines);
+
+/* One part of a URL, such as CURLUPART_HOST, or NULL if the URL is invalid. */
+char *easy_url_part(struct arena *arena, const char *url, CURLUPart part);
+
+/* Fails with "HOST: CAUSE". `detail` is the handle's error buffer. */
+int easy_error(const char *url, CURLcode code, const char *detail, struct err *err);

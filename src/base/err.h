@@ -1,0 +1,48 @@
+/*
+ * An error is a kind, a cause and perhaps a hint. Every err_*() setter returns -1, so that
+ * `return err_set(...)` fails a function; callers add what they were doing with err_wrap().
+ * The user reads "muster: WHAT: CAUSE", then "hint: NEXT STEP".
+ */
+#pragma once
+
+#include "base/util.h"
+
+enum err_kind {
+    ERR_NONE,
+    ERR_FAILED,
+    ERR_USAGE, /* the user's words or files are wrong */
+    ERR_NOT_FOUND,
+    ERR_CONFLICT, /* it exists already, or changed meanwhile */
+    ERR_DENIED,
+    ERR_UNAVAILABLE, /* a network or server fault that may pass */
+    ERR_TIMEOUT,     /* a deadline that the caller set */
+    ERR_INTERRUPTED,
+};
+
+struct err {
+    enum err_kind kind;
+    char *message;
+    char *hint;
+};
+
+/* Forgets the error. */
+void err_release(struct err *err);
+
+/* These replace any earlier error, whose text their arguments may still refer to. */
+int err_set(struct err *err, enum err_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
+int err_fail(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
+int err_usage(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Sets "TEXT: description of errno", and the kind that matches errno. */
+int err_errno(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Puts "TEXT: " in front of the message. */
+int err_wrap(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
+
+int err_hint(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Replaces `to` with a copy of `from`. */
+int err_copy(struct err *to, const struct err *from);
+
+/* If the error is of `kind`, forgets it and returns true. */
+bool err_catch(struct err *err, enum err_kind kind);

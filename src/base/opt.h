@@ -1,0 +1,71 @@
+/*
+ * Option tables. One row describes a flag for parsing, for help, and for the files that are keyed
+ * by flag name, and binds it to a field of a struct.
+ */
+#pragma once
+
+#include "base/err.h"
+#include "base/vec.h"
+
+enum opt_kind {
+    OPT_FLAG,
+    OPT_INT,
+    OPT_DURATION, /* milliseconds */
+    OPT_STRING,
+    OPT_LIST, /* repeatable */
+};
+
+/* _Generic derives the kind from the field, so that a row cannot disagree with its type. */
+/* clang-format off */
+#define OPT_FIELD(type, field) .offset = offsetof(type, field), .kind = _Generic((type){0}.field, \
+    bool: OPT_FLAG, int: OPT_INT, int64_t: OPT_DURATION, const char *: OPT_STRING, \
+    struct strs: OPT_LIST)
+/* clang-format on */
+
+struct opt {
+    const char *name;
+    size_t offset;
+    enum opt_kind kind;
+    char letter;
+    const char *alias; /* another long name */
+    const char *value; /* what help calls the value, such as "N" */
+    const char *help;  /* NULL hides the row from help */
+
+    const char *implied;        /* makes the value optional: this is what the bare flag means */
+    int min, max;               /* of an OPT_INT; a `max` of 0 is no limit */
+    const char *const *choices; /* of an OPT_STRING; matched in any case */
+    bool commas;                /* an OPT_LIST whose values are also split at commas */
+    bool may_be_empty;
+
+    unsigned traits;             /* for the table's owner */
+    const char *const *excludes; /* rows that cannot be given along with this one */
+};
+
+/* A table, ended by a zeroed row, whose struct lies at `offset` in a larger one. */
+struct opt_group {
+    const char *title;
+    const struct opt *opts;
+    size_t offset;
+};
+
+/* A flag as it was given. */
+struct opt_value {
+    const struct opt *opt;
+    const char *text;
+};
+
+struct opt_values {
+    VEC_OF(struct opt_value);
+};
+
+/* Declares `opt` as each row of a table in turn. */
+#define opt_each(opt, table) for (const struct opt *opt = (table); opt->name; opt++)
+
+/* The row with that long name or alias, or NULL. */
+const struct opt *opt_find(const struct opt *table, const char *name);
+
+bool opt_takes_value(const struct opt *opt);
+
+/* Checks `text` and stores it in the row's field of `object`. The error does not name the flag. */
+int opt_store(struct arena *arena, const struct opt *opt, const char *text, void *object,
+              struct err *err);

@@ -1,0 +1,27 @@
+/* Macros that every part of muster uses. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+
+/* Calls TYPE_release() on the variable when it goes out of scope. */
+#define scoped(type) __attribute__((cleanup(type##_release)))
+
+#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+/* A NULL-terminated array of the given strings, valid until the end of the enclosing block. */
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* The struct of `type` whose `member` is at `pointer`. */
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+/* Returns `pointer`, or ends the process if it is NULL: nothing recovers from lack of memory. */
+void *allocated(void *pointer) __attribute__((returns_nonnull));

@@ -1,0 +1,27 @@
+/* YAML to and from JSON trees. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/json.h"
+
+#define YAML_DEPTH_MAX 100
+
+enum yaml_scalars {
+    YAML_TYPED,   /* plain true, 12, 1.5 and null get their types, as kubectl gives them */
+    YAML_AS_TEXT, /* every scalar is a string, so `010` and `no` stay; an absent value is null */
+};
+
+/*
+ * Returns an array of the documents in `text` that are not empty, with aliases and `<<` resolved.
+ * Refuses repeated keys, and what passes the size or depth limit once aliases are expanded.
+ * Errors start with "NAME:LINE:COLUMN".
+ */
+json_t *yaml_parse(struct arena *arena, const char *text, const char *name,
+                   enum yaml_scalars scalars, struct err *err);
+
+/* Reads a file that holds one mapping. An empty file gives an empty one. */
+json_t *yaml_read_mapping(struct arena *arena, const char *path, enum yaml_scalars scalars,
+                          struct err *err);
+
+/* Block-style YAML in which no string can be taken for anything else. */
+char *yaml_format(struct arena *arena, const json_t *value);

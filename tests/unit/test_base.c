@@ -1,0 +1,124 @@
+#include "unit.h"
+
+#include "base/clock.h"
+#include "base/crypto.h"
+#include "base/proc.h"
+#include "base/table.h"
+#include "base/text.h"
+
+TEST(durations_are_read_whole_or_refused)
+{
+    static const struct {
+        const char *text;
+        int64_t ms; /* -1: refused */
+    } cases[] = {
+        {"600", 600000},       {"0", 0},          {"7d", 7 * DAY}, {"1h30m", 90 * MINUTE},
+        {"1.5h", 90 * MINUTE}, {"250ms", 250},    {"2min", -1},    {"1h30", -1},
+        {"-1s", -1},           {"", -1},          {"s", -1},       {"1e3", -1},
+        {"1..2s", -1},         {"99999999d", -1}, {"0x10", -1},
+    };
+
+    each_case (row, cases) {
+        int64_t ms = -1;
+
+        assert_int_equal(duration_parse(row->text, &ms, err), row->ms < 0 ? -1 : 0);
+        assert_int_equal(ms, row->ms);
+    }
+}
+
+TEST(durations_are_shown_in_two_units)
+{
+    assert_string_equal(duration_format(arena, 400), "0s");
+    assert_string_equal(duration_format(arena, 200500), "3m20s");
+    assert_string_equal(duration_format(arena, 3 * DAY), "3d");
+    assert_string_equal(duration_format(arena, 52 * HOUR + MINUTE), "2d4h");
+}
+
+TEST(times_survive_formatting)
+{
+    for (int64_t time = DAY; time < 50000 * DAY; time += 17 * DAY + 3601 * SECOND)
+        assert_int_equal(clock_parse(clock_format(arena, time)), time);
+    assert_int_equal(clock_parse("1970-01-02T01:00:00.25+01:00"), DAY + 250);
+    assert_int_equal(clock_parse("2026-13-01T00:00:00Z"), 0);
+    assert_int_equal(clock_parse("2026-01-01T00:00:00"), 0);
+}
+
+TEST(control_characters_do_not_reach_a_terminal)
+{
+    assert_string_equal(text_printable(arena, "a\x1b[2J\n\xc2\x9b\xff é"),
+                        "a\\x1b[2J\\n\\xc2\\x9b\\xff é");
+}
+
+TEST(near_names_are_suggested)
+{
+    struct strs names = {0};
+
+    strs_extend(arena, &names, WORDS("num-nodes", "num-slices", "status", "submit"));
+    assert_string_equal(text_nearest("num_node", &names), "num-nodes");
+    assert_string_equal(text_nearest("stauts", &names), "status");
+    assert_string_equal(text_nearest("slices", &names), "num-slices");
+    assert_null(text_nearest("banana", &names));
+}
+
+TEST(base64_keeps_every_length)
+{
+    for (size_t len = 0, got; len < 8; len++) {
+        const char *bytes = base64_decode(arena, base64_encode(arena, "a\0\xff\0xyz", len), &got);
+
+        assert_int_equal(got, len);
+        assert_memory_equal(bytes, "a\0\xff\0xyz", len);
+    }
+    assert_null(base64_decode(arena, "not base64!", NULL));
+}
+
+TEST(a_quoted_word_reaches_a_program_unchanged)
+{
+    const char *word = "it's $HOME `id` \"x\"\n\\";
+    const char *script =
+        arena_printf(arena, "cat; printf %%s %s; exit 3", text_shell_quote(arena, word));
+    struct proc_run run = {.argv = WORDS("sh", "-c", script), .input = "in:"};
+    struct proc_result result;
+
+    assert_int_equal(proc_run(arena, &run, &result, err), 0);
+    assert_string_equal(result.out, arena_printf(arena, "in:%s", word));
+    assert_int_equal(result.code, 3);
+}
+
+TEST(a_program_that_is_missing_or_hangs_is_named)
+{
+    struct proc_run missing = {.argv = WORDS("no-such-program")};
+    struct proc_run hanging = {.argv = WORDS("sleep", "100"), .timeout = 50};
+    struct proc_result result;
+
+    assert_int_equal(proc_run(arena, &missing, &result, err), -1);
+    assert_string_equal(err->message, "no-such-program: No such file or directory");
+    assert_int_equal(proc_run(arena, &hanging, &result, err), -1);
+    assert_contains(err->message, "sleep: no result");
+}
+
+TEST(columns_line_up)
+{
+    struct table table = {0};
+
+    table_add(arena, &table, "NAME", "STATE");
+    table_add(arena, &table, "éa", "Running");
+    table_add(arena, &table, "longer", "");
+    assert_string_equal(table_format(arena, &table), "NAME     STATE\néa       Running\nlonger\n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(durations_are_read_whole_or_refused),
+        cmocka_unit_test(durations_are_shown_in_two_units),
+        cmocka_unit_test(times_survive_formatting),
+        cmocka_unit_test(control_characters_do_not_reach_a_terminal),
+        cmocka_unit_test(near_names_are_suggested),
+        cmocka_unit_test(base64_keeps_every_length),
+        cmocka_unit_test(a_quoted_word_reaches_a_program_unchanged),
+        cmocka_unit_test(a_program_that_is_missing_or_hangs_is_named),
+        cmocka_unit_test(columns_line_up),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
