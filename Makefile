@@ -1,0 +1,33 @@
+# Meson does the work. BUILD names the build directory; SANITIZE=1 adds ASan and UBSan.
+BUILD ?= build
+SETUP := $(if $(SANITIZE),-Db_sanitize=address$(shell echo ,)undefined -Doptimization=1)
+
+.PHONY: all units demo test lint clean
+
+all: $(BUILD)/build.ninja
+	@ninja -C $(BUILD) muster
+
+$(BUILD)/build.ninja:
+	@scripts/deps build
+	meson setup $(BUILD) $(SETUP)
+
+demo: all
+	$(BUILD)/muster run --num-nodes 4 -- python3 examples/ring.py
+
+test:
+	@scripts/deps test
+	@$(MAKE) --no-print-directory all units
+	@tests/run --build $(BUILD)
+
+# cmocka may have been installed since the build directory was set up.
+units: $(BUILD)/build.ninja
+	@meson configure $(BUILD) -Dunits=true
+	@ninja -C $(BUILD)
+
+lint:
+	@scripts/deps lint
+	@$(MAKE) --no-print-directory units
+	@scripts/lint
+
+clean:
+	rm -rf $(BUILD)

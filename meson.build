@@ -1,0 +1,54 @@
+project(
+  'muster',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DMUSTER_VERSION="@0@"'.format(meson.project_version()),
+  '-Wformat=2',
+  '-Wmissing-prototypes',
+  '-Wshadow',
+  '-Wvla',
+  '-Wwrite-strings',
+  # Table rows name their first fields by position and the rest by designator.
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+libraries = [
+  dependency('jansson'),
+  dependency('libcrypto'),
+  dependency('libcurl', version: '>=7.77'),
+  dependency('libdeflate'),
+  dependency('threads'),
+  dependency('yaml-0.1'),
+]
+
+sources = []
+subdir('src/base')
+subdir('src/client')
+subdir('src/model')
+subdir('src/manifest')
+subdir('src/image')
+subdir('src/infra')
+subdir('src/target')
+subdir('src/ops')
+subdir('src/cmd')
+
+includes = include_directories('src')
+core = declare_dependency(
+  link_with: static_library('muster', sources, include_directories: includes, dependencies: libraries),
+  include_directories: includes,
+  dependencies: libraries,
+)
+
+executable('muster', 'src/cmd/main.c', dependencies: core, install: true)
+
+if get_option('units')
+  subdir('tests/unit')
+endif

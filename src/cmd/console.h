@@ -1,0 +1,13 @@
+/* The terminal: results on stdout; notices, progress, questions and errors on stderr. */
+#pragma once
+
+#include "base/json.h"
+#include "base/report.h"
+
+/* The report that speaks on stderr. With `assume_yes`, it asks no questions. */
+struct report *console_report(bool assume_yes);
+
+/* Prints "muster: WHAT: CAUSE" and the hint. */
+void console_error(const struct err *err);
+
+void console_print_json(const json_t *value);

@@ -1,0 +1,107 @@
+#include "cmd/help.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+#define WIDTH 80
+#define FLAG_COLUMN 30
+#define COMMAND_COLUMN 22
+
+/* Writes words from column `indent`, where the cursor is, breaking lines to stay within WIDTH. */
+static void write_wrapped(struct buf *out, const char *text, int indent)
+{
+    for (int column = indent; *text;) {
+        int len = (int)strcspn(text, " \n");
+
+        if (column > indent && column + 1 + len > WIDTH) {
+            buf_printf(out, "\n%*s", indent, "");
+            column = indent;
+        }
+        buf_printf(out, "%s%.*s", column > indent ? " " : "", len, text);
+        column += len + (column > indent);
+        text += len;
+        if (*text == '\n') {
+            buf_putc(out, '\n');
+            column = indent;
+        }
+        text += *text != '\0';
+    }
+    buf_putc(out, '\n');
+}
+
+static void write_entry(struct buf *out, const char *term, const char *meaning, int column)
+{
+    int len = (int)strlen(term) + 2;
+
+    if (len + 2 > column)
+        buf_printf(out, "  %s\n%*s", term, column, "");
+    else
+        buf_printf(out, "  %s%*s", term, column - len, "");
+    write_wrapped(out, meaning, column);
+}
+
+static void write_opt(struct arena *arena, struct buf *out, const struct opt *opt)
+{
+    const char *letter = opt->letter ? arena_printf(arena, "-%c, ", opt->letter) : "    ";
+    const char *value = "", *meaning = opt->help;
+
+    if (opt->value)
+        value = arena_printf(arena, opt->implied ? "[=%s]" : " %s", opt->value);
+    if (opt->alias)
+        meaning = arena_printf(arena, "%s (also --%s)", meaning, opt->alias);
+    write_entry(out, arena_printf(arena, "%s--%s%s", letter, opt->name, value), meaning,
+                FLAG_COLUMN);
+}
+
+static void write_command(const struct invocation *call, struct buf *out)
+{
+    const struct command *command = call->command;
+    struct opt_groups groups = command_groups(call->arena, command);
+    struct strs example = strs_split(call->arena, command->example, '\n');
+    const char *title = NULL;
+
+    buf_printf(out, "Usage: %s %s [flags]%s%s\n\n", call->program->name, command->name,
+               command->operands ? " " : "", text_or(command->operands, ""));
+    write_wrapped(out, command->about, 0);
+    buf_puts(out, "\nExample:\n");
+    vec_each (line, &example)
+        buf_printf(out, "  %s\n", *line);
+    vec_each (group, &groups) {
+        if (!text_is(title, group->title))
+            buf_printf(out, "\n%s:\n", title = group->title);
+        opt_each (opt, group->opts) {
+            if (opt->help)
+                write_opt(call->arena, out, opt);
+        }
+    }
+}
+
+static void write_overview(const struct invocation *call, struct buf *out)
+{
+    const char *program = call->program->name, *topic = "";
+
+    vec_each (word, &call->operands)
+        topic = arena_printf(call->arena, "%s%s ", topic, *word);
+    buf_printf(out, "Usage: %s %sCOMMAND [flags]\n\n", program, topic);
+    if (!*topic) {
+        write_wrapped(out, call->program->about, 0);
+        buf_putc(out, '\n');
+    }
+    buf_puts(out, "Commands:\n");
+    command_each (each, call->program) {
+        const char *rest = text_after((*each)->name, topic);
+
+        if (rest)
+            write_entry(out, rest, (*each)->summary, COMMAND_COLUMN);
+    }
+    buf_printf(out, "\nRun '%s %sCOMMAND --help' for its flags and an example.\n", program, topic);
+}
+
+char *help_text(const struct invocation *call)
+{
+    scoped(buf) struct buf out = {0};
+
+    (call->command ? write_command : write_overview)(call, &out);
+    return buf_copy(call->arena, &out);
+}

@@ -1,0 +1,77 @@
+#include "cmd/command.h"
+#include "cmd/console.h"
+#include "cmd/help.h"
+
+#include "base/loop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Keeps our own files from becoming descriptor 0, 1 or 2 when the caller has closed one. */
+static void open_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            abort();
+    }
+}
+
+static int dispatch(struct invocation *call, const struct strs *words, struct err *err)
+{
+    if (command_parse(call, words, err) < 0)
+        return -1;
+    if (call->version) {
+        puts("muster " MUSTER_VERSION);
+        return 0;
+    }
+    if (call->help || !call->command) {
+        fputs(help_text(call), call->help ? stdout : stderr);
+        return call->help ? 0 : EXIT_USAGE;
+    }
+    call->report = console_report(call->yes);
+    return call->command->run(call, err);
+}
+
+static int failure_code(const struct invocation *call, const struct err *err)
+{
+    if (err->kind == ERR_USAGE)
+        return EXIT_USAGE;
+    if (err->kind == ERR_INTERRUPTED)
+        return 128 + (loop_signal() ? loop_signal() : SIGINT);
+    if (!call->command || !call->command->relays_exit_code)
+        return EXIT_FAILURE;
+    return err->kind == ERR_TIMEOUT ? EXIT_TIMEOUT : EXIT_MUSTER_FAILED;
+}
+
+int main(int argc, char **argv)
+{
+    scoped(arena) struct arena arena = {0};
+    scoped(err) struct err err = {0};
+    struct invocation call = {.arena = &arena, .program = &muster_program};
+    struct strs words = {0};
+
+    open_standard_streams();
+    /* Both then show up as failed writes, which can be reported and cleaned up after. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    for (int i = 1; i < argc; i++)
+        vec_push(&arena, &words, argv[i]);
+
+    int code = dispatch(&call, &words, &err);
+
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        if (errno == EPIPE)
+            return 128 + SIGPIPE;
+        if (code >= 0)
+            code = err_errno(&err, "standard output");
+    }
+    if (code >= 0)
+        return code;
+    console_error(&err);
+    return failure_code(&call, &err);
+}

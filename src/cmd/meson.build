@@ -1,0 +1,6 @@
+sources += files(
+  'commands.c',
+  'console.c',
+  'help.c',
+  'parse.c',
+)

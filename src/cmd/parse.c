@@ -1,0 +1,283 @@
+/* From words to a command and its flags, which may stand anywhere among the command's words. */
+#include "cmd/command.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+static const struct opt ask_opts[] = {
+    {"yes", OPT_FIELD(struct invocation, yes), 'y', .help = "answer yes to every question"},
+    {0},
+};
+
+static const struct opt common_opts[] = {
+    {"json", OPT_FIELD(struct invocation, json), .help = "print the result as one JSON value"},
+    {"help", OPT_FIELD(struct invocation, help), 'h', .help = "show this help"},
+    {"version", OPT_FIELD(struct invocation, version)},
+    {0},
+};
+
+struct opt_groups command_groups(struct arena *arena, const struct command *command)
+{
+    struct opt_groups groups = {0};
+
+    if (command && command->opts)
+        vec_push(arena, &groups, (struct opt_group){"Flags", command->opts});
+    if (command && command->asks)
+        vec_push(arena, &groups, (struct opt_group){"Flags", ask_opts});
+    vec_push(arena, &groups, (struct opt_group){"Flags", common_opts});
+    for (size_t i = 0; command && command->settings && command->settings[i]; i++)
+        vec_push(arena, &groups, *command->settings[i]);
+    return groups;
+}
+
+struct flag {
+    const char *spelling;    /* "--name" or "-n" */
+    const char *text;        /* NULL if its value is missing */
+    const struct opt *opt;   /* NULL if unknown */
+    const struct opt *table; /* that `opt` is in */
+};
+
+/* The words, sorted by one command's idea of which flags take a value. */
+struct reading {
+    struct arena *arena;
+    struct opt_groups groups;
+    VEC(struct flag) flags;
+    struct strs plain, after_dashes;
+};
+
+static struct flag look_up(const struct reading *reading, const char *spelling)
+{
+    const char *name = text_after(spelling, "--");
+
+    vec_each (group, &reading->groups) {
+        opt_each (opt, group->opts) {
+            if (name ? text_is(opt->name, name) || text_is(opt->alias, name)
+                     : opt->letter == spelling[1])
+                return (struct flag){spelling, NULL, opt, group->opts};
+        }
+    }
+    return (struct flag){.spelling = spelling};
+}
+
+/* Reads the flag or flags in `word`. Returns whether `next` was taken as a value. */
+static bool read_flag(struct reading *reading, const char *word, const char *next)
+{
+    struct arena *arena = reading->arena;
+    bool is_long = word[1] == '-';
+    const char *attached = word[2] ? word + 2 + (word[2] == '=') : NULL;
+    struct flag flag = look_up(reading, is_long ? text_cut(arena, word, '=', &attached)
+                                                : arena_strndup(arena, word, 2));
+    bool bare = flag.opt && !opt_takes_value(flag.opt);
+    bool bundled = bare && !is_long && attached && word[2] != '=';
+    bool takes_next = flag.opt && !bare && !attached && !text_is(next, "--");
+
+    if (attached && !bundled)
+        flag.text = attached;
+    else if (bare)
+        flag.text = text_or(flag.opt->implied, "true");
+    else if (takes_next)
+        flag.text = next;
+    vec_push(arena, &reading->flags, flag);
+    return bundled ? read_flag(reading, arena_printf(arena, "-%s", attached), next) : takes_next;
+}
+
+static struct reading read_words(struct arena *arena, struct opt_groups groups,
+                                 const struct strs *words)
+{
+    struct reading reading = {.arena = arena, .groups = groups};
+
+    for (size_t i = 0; i < words->len; i++) {
+        const char *word = words->items[i];
+
+        if (text_is(word, "--")) {
+            strs_extend(arena, &reading.after_dashes, words->items + i + 1);
+            break;
+        }
+        if (word[0] == '-' && word[1])
+            i += read_flag(&reading, word, words->items[i + 1]);
+        else
+            vec_push(arena, &reading.plain, word);
+    }
+    return reading;
+}
+
+/* How many of the plain words, from the first, are those of the command's name. */
+static size_t shared_words(const struct strs *name, const struct strs *plain)
+{
+    size_t count = 0;
+
+    while (count < name->len && count < plain->len &&
+           text_is(name->items[count], plain->items[count]))
+        count++;
+    return count;
+}
+
+static int unknown_flag(const struct invocation *call, const struct reading *reading,
+                        const char *spelling, struct err *err)
+{
+    struct strs names = {0};
+
+    vec_each (group, &reading->groups) {
+        opt_each (opt, group->opts) {
+            vec_push(call->arena, &names, opt->name);
+            strs_extend(call->arena, &names, WORDS(opt->alias));
+        }
+    }
+
+    const char *near = strlen(spelling) > 2 ? text_nearest(spelling + 2, &names) : NULL;
+
+    err_usage(err, "%s: '%s' has no such flag", spelling, call->command->name);
+    if (near)
+        return err_hint(err, "did you mean --%s?", near);
+    if (call->command->takes_argv && reading->plain.len)
+        return err_hint(err, "put the job's command, with its own flags, after --");
+    return err_hint(err, "see '%s %s --help'", call->program->name, call->command->name);
+}
+
+static int store_flag(struct invocation *call, const struct reading *reading,
+                      const struct flag *flag, struct err *err)
+{
+    void *object = flag->table == ask_opts || flag->table == common_opts ? call : NULL;
+
+    if (!flag->opt)
+        return unknown_flag(call, reading, flag->spelling, err);
+    if (!flag->text)
+        return err_usage(err, "%s: needs a value", flag->spelling);
+    if (flag->table == call->command->opts)
+        object = call->args;
+    if (!object) {
+        vec_push(call->arena, &call->settings, (struct opt_value){flag->opt, flag->text});
+        return 0;
+    }
+    vec_each (other, &reading->flags) {
+        if (other->opt && text_among(other->opt->name, flag->opt->excludes))
+            return err_usage(err, "%s: cannot be used with %s", flag->spelling, other->spelling);
+    }
+    if (opt_store(call->arena, flag->opt, flag->text, object, err) < 0)
+        return err_wrap(err, "%s", flag->spelling);
+    return 0;
+}
+
+static int check_operands(const struct invocation *call, struct err *err)
+{
+    const struct command *command = call->command;
+    const struct strs *given = &call->operands;
+
+    if (given->len < command->min_operands)
+        err_usage(err, "%s: needs %s", command->name, command->operands);
+    else if (given->len > command->max_operands)
+        err_usage(err, "%s: unexpected word '%s'", command->name,
+                  given->items[command->max_operands]);
+    else
+        return 0;
+    if (command->takes_argv && given->len > command->max_operands)
+        return err_hint(err, "put the command after --");
+    return err_hint(err, "see '%s %s --help'", call->program->name, command->name);
+}
+
+static bool has_flag(const struct reading *reading, const char *name)
+{
+    vec_each (flag, &reading->flags) {
+        if (flag->table == common_opts && text_is(flag->opt->name, name))
+            return true;
+    }
+    return false;
+}
+
+static int apply(struct invocation *call, const struct reading *reading, struct err *err)
+{
+    const struct command *command = call->command;
+
+    call->help = call->help || has_flag(reading, "help");
+    call->version = has_flag(reading, "version");
+    if (call->help || call->version)
+        return 0;
+    call->args = arena_alloc(call->arena, 1, command->args_size);
+    if (command->defaults)
+        memcpy(call->args, command->defaults, command->args_size);
+    vec_each (flag, &reading->flags) {
+        if (store_flag(call, reading, flag, err) < 0)
+            return -1;
+    }
+    call->operands = reading->plain;
+    strs_extend(call->arena, command->takes_argv ? &call->argv : &call->operands,
+                reading->after_dashes.items);
+    return check_operands(call, err);
+}
+
+/* The words name no command: they are a topic for help, or one of them is mistyped. */
+static int explain_words(struct invocation *call, const struct reading *reading, struct err *err)
+{
+    struct arena *arena = call->arena;
+    struct strs topic = reading->plain, choices = {0}, elsewhere = {0};
+
+    topic.len = 0;
+    command_each (each, call->program) {
+        struct strs name = strs_split(arena, (*each)->name, ' ');
+
+        topic.len = MAX(topic.len, shared_words(&name, &reading->plain));
+    }
+    call->operands = topic;
+    call->help = call->help || has_flag(reading, "help");
+    call->version = has_flag(reading, "version");
+    if (topic.len == reading->plain.len)
+        return 0;
+
+    const char *typed = reading->plain.items[topic.len], *prefix = call->program->name;
+
+    command_each (each, call->program) {
+        struct strs name = strs_split(arena, (*each)->name, ' ');
+
+        if (shared_words(&name, &topic) == topic.len && name.len > topic.len)
+            vec_push(arena, &choices, name.items[topic.len]);
+        if (text_is(name.items[name.len - 1], typed))
+            vec_push(arena, &elsewhere, (*each)->name);
+    }
+    vec_each (word, &topic)
+        prefix = arena_printf(arena, "%s %s", prefix, *word);
+
+    const char *near = text_nearest(typed, &choices);
+
+    err_usage(err, "%s: '%s' has no such command", typed, prefix);
+    if (near)
+        return err_hint(err, "did you mean '%s %s'?", prefix, near);
+    if (elsewhere.len)
+        return err_hint(err, "did you mean '%s %s'?", call->program->name, elsewhere.items[0]);
+    return err_hint(err, "see '%s --help'", prefix);
+}
+
+int command_parse(struct invocation *call, const struct strs *words, struct err *err)
+{
+    struct arena *arena = call->arena;
+    struct opt_groups every_group = command_groups(arena, NULL);
+    struct strs rest = {0};
+
+    call->help = words->len && text_is(words->items[0], "help");
+    strs_extend(arena, &rest, words->len ? words->items + call->help : NULL);
+    command_each (each, call->program) {
+        struct opt_groups groups = command_groups(arena, *each);
+
+        vec_each (group, &groups)
+            vec_push(arena, &every_group, *group);
+    }
+
+    /* A second pass finds the command even behind a flag that only other commands take. */
+    struct reading loose = read_words(arena, every_group, &rest);
+
+    for (int pass = 0; pass < 2; pass++) {
+        command_each (each, call->program) {
+            struct strs name = strs_split(arena, (*each)->name, ' ');
+            struct reading reading = read_words(arena, command_groups(arena, *each), &rest);
+
+            if (shared_words(&name, pass ? &loose.plain : &reading.plain) < name.len)
+                continue;
+            reading.plain.items += MIN(name.len, reading.plain.len);
+            reading.plain.len -= MIN(name.len, reading.plain.len);
+            reading.plain.cap = 0;
+            call->command = *each;
+            return apply(call, &reading, err);
+        }
+    }
+    return explain_words(call, &loose, err);
+}
