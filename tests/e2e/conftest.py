@@ -1,0 +1,65 @@
+"""The fixtures of the end-to-end tests, which tests/run starts."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, SHARED
+from support.bare import bare_bed
+from support.kube import Kube
+from support.runner import Muster
+
+
+@pytest.fixture
+def muster(tmp_path):
+    """Runs the real binary, with a clean environment and an empty home."""
+    with closing(Muster(os.environ.get("MUSTER_BIN", ROOT / "build/muster"), tmp_path)) as runner:
+        yield runner
+
+
+@pytest.fixture(scope="session")
+def bed():
+    """The state folder of the cluster that the tests share."""
+    if "KUBE_BED" not in os.environ:
+        pytest.skip("no cluster: it needs tests/run, micromamba and network namespaces")
+    return Path(os.environ["KUBE_BED"])
+
+
+@pytest.fixture
+def kube(request, bed, muster, tmp_path):
+    """A new namespace on the shared cluster, which `muster --target kube` uses."""
+    standin = not request.node.get_closest_marker("standin_off")
+    with closing(Kube(bed, muster, tmp_path, standin)) as client:
+        yield client
+
+
+@pytest.fixture
+def bare_cluster(bed, muster, tmp_path):
+    """Like `kube`, on a new cluster with no CRDs, nodes or stand-in. It takes seconds to start.
+
+    The test runs inside that cluster's network, with `muster` and any server that it starts.
+    """
+    with (
+        bare_bed(tmp_path / "bed") as state,
+        closing(Kube(state, muster, tmp_path, standin=False)) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of upstream test data."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("no upstream test data in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def ml_python():
+    """A Python that has PyTorch and JAX; torchrun is beside it."""
+    folder = Path(os.environ.get("MUSTER_TEST_TOOLS", ROOT), "ml")
+    if not (folder / "installed").exists():
+        pytest.skip("no PyTorch and JAX: scripts/deps installs them with micromamba")
+    return folder / "bin/python"
