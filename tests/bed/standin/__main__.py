@@ -1,0 +1,111 @@
+"""Turns watch events into calls of the controllers, on one thread."""
+
+import os
+import queue
+import threading
+import time
+import traceback
+from collections import Counter
+
+from standin import jobset, queues, webhooks, workload
+from standin.cluster import Cluster
+from standin.objects import key_of, label
+from support.api import Api, ApiError
+
+# A controller takes (cluster, object), and may return the seconds until its next call.
+CONTROLLERS = {
+    "JobSet": [workload.reconcile, jobset.reconcile],
+    "Workload": [queues.reconcile_workload],
+    "ClusterQueue": [queues.reconcile_cluster_queue],
+    "LocalQueue": [queues.reconcile_local_queue],
+}
+QUEUEING = ["Workload", "ClusterQueue", "LocalQueue"]
+KINDS = [*CONTROLLERS, "Job", "Namespace", "ResourceFlavor", "AdmissionCheck", "Topology"]
+
+
+def follow(api, kind, events):
+    """Lists, then watches, and starts over when the watch ends."""
+    while True:
+        try:
+            listing = api.request("GET", api.path(kind))
+            events.put((kind, "LISTED", listing["items"]))
+            version = listing["metadata"]["resourceVersion"]
+            for change, obj in api.watch(kind, resourceVersion=version):
+                if change != "ERROR":
+                    events.put((kind, change, [obj]))
+        except Exception:
+            traceback.print_exc()
+            time.sleep(1)
+
+
+class Loop:
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.due = {}  # (controller, kind, namespace, name) -> when to call it
+        self.failures = Counter()
+
+    def wake(self, kind, keys):
+        for key in keys:
+            for controller in CONTROLLERS.get(kind, []):
+                self.due[controller, kind, *key] = 0
+
+    def absorb(self, kind, change, objects):
+        self.cluster.absorb(kind, change, objects)
+        for obj in objects:
+            namespace, name = key_of(obj)
+            self.wake(kind, [(namespace, name)])
+            for owner in obj["metadata"].get("ownerReferences", []):
+                self.wake(owner["kind"], [(namespace, owner["name"])])
+            if kind == "Namespace":
+                for each in CONTROLLERS:
+                    self.wake(each, map(key_of, self.cluster.list(each, name)))
+        if kind not in ("JobSet", "Job", "Namespace"):
+            for each in QUEUEING:
+                self.wake(each, map(key_of, self.cluster.list(each)))
+
+    def call(self, task):
+        controller, kind, namespace, name = task
+        obj = self.cluster.get(kind, name, namespace)
+        if not obj or label(obj, "standin") == "off" or not self.cluster.manages(namespace):
+            return
+        try:
+            delay = controller(self.cluster, obj)
+            self.failures.pop(task, None)
+        except Exception as error:
+            self.failures[task] += 1
+            delay = min(0.05 * 2 ** min(self.failures[task], 10), 5)
+            if not isinstance(error, ApiError):
+                traceback.print_exc()
+            elif error.code != 409:
+                print(f"{kind} {namespace}/{name}: {error}", flush=True)
+        if delay is not None:
+            self.due[task] = time.monotonic() + delay
+
+    def run(self, events):
+        while True:
+            pause = max(0, min(self.due.values()) - time.monotonic()) if self.due else None
+            try:
+                self.absorb(*events.get(timeout=pause))
+                while True:
+                    self.absorb(*events.get_nowait())
+            except queue.Empty:
+                pass
+            for task in [task for task, when in self.due.items() if when <= time.monotonic()]:
+                del self.due[task]
+                self.call(task)
+
+
+def main():
+    api = Api(os.environ["KUBE_BED"])
+    loop = Loop(Cluster(api))
+    events = queue.SimpleQueue()
+    webhooks.start(api)
+    for kind in KINDS:
+        threading.Thread(target=follow, args=(api, kind, events), daemon=True).start()
+    while not loop.cluster.has_listed(KINDS):
+        loop.absorb(*events.get())
+    print("ready", flush=True)
+    loop.run(events)
+
+
+main()

@@ -1,0 +1,146 @@
+"""Kueue's side of a JobSet: its Workload, and starting and stopping it to match."""
+
+import hashlib
+
+from standin import jobs, state
+from standin.jobset import is_active, is_ready
+from standin.objects import (
+    KUEUE,
+    child_metadata,
+    dig,
+    key_of,
+    label,
+    name_of,
+    seconds_in,
+    set_condition,
+)
+from support.api import NotFound, condition, is_true
+
+MAX_POD_SETS = 18
+PODS_READY_TIMEOUT = 30 * 60
+
+
+def reconcile(cluster, jobset):
+    queue = label(jobset, f"{KUEUE}queue-name")
+    if not queue or cluster.is_going(jobset):
+        return None
+    workload = next(iter(cluster.children("Workload", jobset)), None)
+    ended = dig(jobset, "status", "terminalState")
+    if not workload:
+        if not ended and len(jobset["spec"]["replicatedJobs"]) <= MAX_POD_SETS:
+            _create(cluster, jobset, queue)
+    elif ended:
+        with cluster.editing(workload, "status") as workload:
+            reason = "Failed" if ended == "Failed" else "Succeeded"
+            set_condition(workload, "Finished", True, reason, condition(jobset, ended)["message"])
+    elif workload["spec"]["queueName"] != queue and not is_true(workload, "QuotaReserved"):
+        cluster.patch("Workload", workload, {"spec": {"queueName": queue}})
+    elif not is_true(workload, "Admitted") or is_true(workload, "Evicted"):
+        _stop(cluster, jobset, workload)
+    elif jobset["spec"].get("suspend"):
+        _start(cluster, jobset, workload)
+    else:
+        return _supervise(cluster, jobset, workload)
+    return None
+
+
+def pod_count(role):
+    return jobs.replicas(role) * jobs.pods_at_once(dig(role, "template", "spec", default={}))
+
+
+def _create(cluster, jobset, queue):
+    uid = jobset["metadata"]["uid"]
+    name = f"jobset-{name_of(jobset)}-{hashlib.sha1(uid.encode()).hexdigest()[:5]}"
+    pod_sets = [
+        {"name": role["name"], "count": pod_count(role), "template": jobs.pod_template(role)}
+        for role in jobset["spec"]["replicatedJobs"]
+    ]
+    spec = {"queueName": queue, "active": True, "podSets": pod_sets}
+    spec.update(_priority(cluster, jobset, pod_sets))
+    if limit := label(jobset, f"{KUEUE}max-exec-time-seconds"):
+        spec["maximumExecutionTimeSeconds"] = int(limit)
+    metadata = child_metadata(jobset, name)
+    metadata.update(labels={f"{KUEUE}job-uid": uid}, finalizers=[state.IN_USE])
+    cluster.create({"kind": "Workload", "metadata": metadata, "spec": spec})
+    message = f"Created Workload: {metadata['namespace']}/{name}"
+    cluster.event(jobset, "Normal", "CreatedWorkload", message)
+
+
+def _priority(cluster, jobset, pod_sets):
+    """Raises NotFound for an unknown class, so that no Workload appears until it exists."""
+    of_pods = (dig(each, "template", "spec", "priorityClassName") for each in pod_sets)
+    if name := label(jobset, f"{KUEUE}priority-class"):
+        reference = {"group": "kueue.x-k8s.io", "kind": "WorkloadPriorityClass", "name": name}
+    elif name := next(filter(None, of_pods), None):
+        reference = {"group": "scheduling.k8s.io", "kind": "PriorityClass", "name": name}
+    else:
+        return {"priority": 0}
+    try:
+        value = cluster.api.get(reference["kind"], name)["value"]
+    except NotFound:
+        if reference["kind"] == "WorkloadPriorityClass":
+            message = f'WorkloadPriorityClass "{name}" not found'
+            cluster.event(jobset, "Warning", "WorkloadPriorityClassNotFound", message)
+        raise
+    return {"priority": value, "priorityClassRef": reference}
+
+
+def _start(cluster, jobset, workload):
+    admission = workload["status"]["admission"]
+    with cluster.editing(jobset) as jobset:
+        jobset["spec"]["suspend"] = False
+        for role, given in zip(jobset["spec"]["replicatedJobs"], admission["podSetAssignments"]):
+            labels = {
+                f"{KUEUE}podset": role["name"],
+                f"{KUEUE}local-queue-name": workload["spec"]["queueName"],
+                f"{KUEUE}cluster-queue-name": admission["clusterQueue"],
+            }
+            metadata = {"labels": labels, "annotations": {f"{KUEUE}workload": name_of(workload)}}
+            jobs.add_placement(jobs.pod_template(role), {"metadata": metadata})
+            for name in given.get("flavors", {}).values():
+                flavor = dig(cluster.get("ResourceFlavor", name), "spec", default={})
+                spec = {
+                    "nodeSelector": flavor.get("nodeLabels"),
+                    "tolerations": flavor.get("tolerations"),
+                }
+                jobs.add_placement(jobs.pod_template(role), {"spec": spec})
+    message = f"Admitted by clusterQueue {admission['clusterQueue']}"
+    cluster.event(jobset, "Normal", "Started", message)
+
+
+def _stop(cluster, jobset, workload):
+    evicted = is_true(workload, "Evicted")
+    if not jobset["spec"].get("suspend"):
+        with cluster.editing(jobset) as jobset:
+            jobset["spec"]["suspend"] = True
+            for role, pod_set in zip(jobset["spec"]["replicatedJobs"], workload["spec"]["podSets"]):
+                role["template"]["spec"]["template"] = pod_set["template"]
+        why = condition(workload, "Evicted")["message"] if evicted else None
+        cluster.event(jobset, "Normal", "Stopped", why or "Not admitted by cluster queue")
+    elif evicted and is_true(workload, "QuotaReserved") and not is_active(jobset):
+        with cluster.editing(workload, "status") as workload:
+            _note_readiness(workload, False)
+            state.release(workload)
+
+
+def _note_readiness(workload, ready):
+    if ready:
+        message = "All pods reached readiness and the workload is running"
+        set_condition(workload, "PodsReady", True, "Started", message)
+    else:
+        before = condition(workload, "PodsReady").get("reason", "WaitForStart")
+        is_first = before == "WaitForStart" or is_true(workload, "Evicted")
+        reason = "WaitForStart" if is_first else "WaitForRecovery"
+        set_condition(workload, "PodsReady", False, reason, "Not all pods are ready or succeeded")
+
+
+def _supervise(cluster, jobset, workload):
+    with cluster.editing(workload, "status") as workload:
+        _note_readiness(workload, is_ready(jobset))
+        if condition(workload, "PodsReady")["reason"] == "WaitForStart":
+            left = PODS_READY_TIMEOUT - seconds_in(workload, "Admitted")
+            if left > 0:
+                return left
+            message = f"Exceeded the PodsReady timeout {'/'.join(key_of(workload))}"
+            state.evict(workload, "PodsReadyTimeout", message)
+    return None
