@@ -1,0 +1,306 @@
+#include "client/google/call.h"
+
+#include "base/crypto.h"
+#include "base/loop.h"
+#include "base/text.h"
+
+#include <string.h>
+
+#define RETRIES 4
+#define BLOCKING_PATIENCE (3 * MINUTE)
+
+struct pending {
+    struct google_call call;
+    struct google *google;
+    struct arena *arena;
+
+    const char *url;           /* with overrides and the request id */
+    const char *quota_project; /* or NULL */
+    bool quota_optional;       /* nobody asked for it, so it is dropped if refused */
+    const char *page_token;
+    json_t *pages; /* the reply so far */
+
+    struct arena scratch; /* holds `http` */
+    struct http_call *http;
+};
+
+static const char *with_parameter(struct arena *arena, const char *url, const char *name,
+                                  const char *value)
+{
+    return arena_printf(arena, "%s%c%s=%s", url, strchr(url, '?') ? '&' : '?', name,
+                        text_url_encode(arena, value));
+}
+
+static const char *random_uuid(struct arena *arena)
+{
+    const char *hex = random_hex(arena, 30);
+
+    return arena_printf(arena, "%.8s-%.4s-4%.3s-8%.3s-%.12s", hex, hex + 8, hex + 12, hex + 15,
+                        hex + 18);
+}
+
+static const char *project_of(struct arena *arena, const struct google_request *request)
+{
+    return text_or(request->project, google_name_part(arena, request->url, "projects"));
+}
+
+static void choose_quota_project(struct pending *pending, const struct credential *credential)
+{
+    const struct google_request *request = &pending->call.request;
+    const char *named = gcloud_property(&pending->google->config, "billing/quota_project");
+    const char *api = google_url_api(pending->arena, request->url);
+
+    named = text_or(named, text_env("GOOGLE_CLOUD_QUOTA_PROJECT"));
+    named = text_or(named, credential->quota_project);
+    if (text_is(named, "LEGACY"))
+        return;
+    if (named && !text_starts(named, "CURRENT_PROJECT")) {
+        pending->quota_project = named;
+        return;
+    }
+
+    /* These APIs would charge a person's calls to gcloud's own project, where they are off. */
+    if (named || (credential_is_user(credential) &&
+                  text_among(api, WORDS("aiplatform", "artifactregistry", "file", "logging",
+                                        "lustre", "parallelstore")))) {
+        pending->quota_project = project_of(pending->arena, request);
+        pending->quota_optional = !text_is(named, "CURRENT_PROJECT");
+    }
+}
+
+static json_t *error_in(struct arena *arena, const struct http_call *http)
+{
+    scoped(err) struct err ignored = {0};
+
+    return json_at(json_parse(arena, buf_text(&http->body), http->body.len, &ignored), "error");
+}
+
+static bool should_retry(const struct http_call *http)
+{
+    scoped(arena) struct arena arena = {0};
+    enum google_fault fault = fault_classify(error_in(&arena, http), http->status);
+    bool repeatable = http->request.idempotent || !text_is(http->request.method, "POST");
+
+    if (http_ok(http))
+        return false;
+    if (fault == GOOGLE_RATE_LIMITED || http->status == 408)
+        return true;
+    return repeatable && fault == GOOGLE_OTHER && http->status >= 500 && http->status != 501;
+}
+
+static void send_request(struct pending *pending)
+{
+    const struct google_request *request = &pending->call.request;
+    struct arena *arena = &pending->scratch;
+
+    arena_release(arena);
+
+    struct http_request http = {
+        .method = request->method,
+        .url = pending->url,
+        .route = &pending->google->config.route,
+        .auth = &pending->google->auth,
+        .retries = RETRIES,
+        .idempotent = request->idempotent || request->request_id,
+        .should_retry = should_retry,
+        .stall_timeout = request->blocks ? BLOCKING_PATIENCE : MINUTE,
+    };
+    json_t *body = json_own(arena, json_copy((json_t *)request->body));
+
+    if (pending->page_token && body)
+        json_put_text(body, pending->page_token, "pageToken");
+    else if (pending->page_token)
+        http.url = with_parameter(arena, http.url, "pageToken", pending->page_token);
+    if (body)
+        http.body = json_compact(arena, body);
+    if (body || text_is(request->method, "POST"))
+        vec_push(arena, &http.headers, "Content-Type: application/json");
+    if (pending->quota_project)
+        vec_push(arena, &http.headers,
+                 arena_printf(arena, "X-Goog-User-Project: %s",
+                              text_printable(arena, pending->quota_project)));
+    pending->http = http_start(arena, &http);
+}
+
+enum google_fault google_explain(struct google *google, const struct google_request *request,
+                                 const json_t *error, int status, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    const struct credential *credential = google_credential(google, err);
+    const struct http_call reply = {
+        .request.url = request->url,
+        .status = status ? status : fault_http_status(json_int(error, -1, "code")),
+    };
+    enum google_fault fault = fault_classify(error, reply.status);
+
+    if (!credential)
+        return GOOGLE_SIGNED_OUT;
+
+    struct fault_context context = {
+        .api = google_url_api(&arena, request->url),
+        .project = text_or(project_of(&arena, request), "PROJECT"),
+        .identity = google_identity(&arena, google),
+        .remedy = credential->remedy,
+    };
+
+    http_refusal(&reply, fault_message(&arena, error), err);
+    google_conceal(google, err);
+    fault_advise(fault, error, &context, err);
+    return fault;
+}
+
+static void take_refusal(struct pending *pending)
+{
+    struct google_call *call = &pending->call;
+    const json_t *error = error_in(&pending->scratch, pending->http);
+
+    if (json_is_object(error) || call->status == 401) {
+        call->fault =
+            google_explain(pending->google, &call->request, error, call->status, &call->error);
+    } else {
+        /* Something on the way answered, so "not found" says nothing of the resource. */
+        http_refusal(pending->http, NULL, &call->error);
+        google_conceal(pending->google, &call->error);
+        call->fault = fault_classify(NULL, call->status);
+        if (call->error.kind == ERR_NOT_FOUND)
+            call->error.kind = ERR_FAILED;
+    }
+    if (call->fault == GOOGLE_QUOTA_PROJECT_DENIED && pending->quota_optional &&
+        pending->quota_project) {
+        pending->quota_project = NULL;
+        call->fault = GOOGLE_OTHER;
+        err_release(&call->error);
+        send_request(pending);
+    }
+}
+
+static json_t *parse_reply(struct pending *pending)
+{
+    struct arena *arena = pending->arena;
+    struct google_call *call = &pending->call;
+    const struct buf *body = &pending->http->body;
+
+    if (call->request.raw)
+        return json_own(arena, json_stringn_nocheck(buf_text(body), body->len));
+    if (!body->len)
+        return json_own(arena, json_object());
+
+    json_t *reply = json_parse(arena, body->data, body->len, &call->error);
+
+    if (json_is_object(reply))
+        return reply;
+    err_fail(&call->error, "the reply of %s.googleapis.com is not a JSON object",
+             google_url_api(arena, call->request.url));
+    err_hint(&call->error, "check your proxy and gcloud's api_endpoint_overrides");
+    return NULL;
+}
+
+static void join_array(json_t *pages, const json_t *page, const char *key)
+{
+    if (!json_is_array(json_at(pages, key)))
+        json_put(pages, json_array(), key);
+    if (page != pages)
+        json_array_extend(json_at(pages, key), json_at(page, key));
+}
+
+static void take_page(struct pending *pending, json_t *page)
+{
+    struct google_call *call = &pending->call;
+    const char *next = text_or(json_text(page, "nextPageToken"), NULL);
+
+    if (!pending->pages)
+        pending->pages = page;
+    join_array(pending->pages, page, call->request.list);
+    if (json_at(page, "unreachable"))
+        join_array(pending->pages, page, "unreachable");
+    if (!next) {
+        json_object_del(pending->pages, "nextPageToken");
+        call->reply = pending->pages;
+    } else if (text_is(next, pending->page_token)) {
+        err_fail(&call->error, "the list of %s repeats a page for ever", call->request.list);
+    } else {
+        pending->page_token = next;
+        send_request(pending);
+    }
+}
+
+bool google_poll(struct google_call *call)
+{
+    struct pending *pending = container_of(call, struct pending, call);
+    json_t *reply;
+
+    if (call->done || !pending->http->done)
+        return call->done;
+    call->status = pending->http->status;
+    if (pending->http->error.kind)
+        err_copy(&call->error, &pending->http->error);
+    else if (!http_ok(pending->http))
+        take_refusal(pending);
+    else if ((reply = parse_reply(pending)) && call->request.list)
+        take_page(pending, reply);
+    else
+        call->reply = reply;
+    call->done = call->reply || call->error.kind;
+    if (call->done)
+        arena_release(&pending->scratch);
+    return call->done;
+}
+
+static void release(void *data)
+{
+    struct pending *pending = data;
+
+    arena_release(&pending->scratch);
+    err_release(&pending->call.error);
+}
+
+struct google_call *google_start(struct arena *arena, struct google *google,
+                                 const struct google_request *request)
+{
+    struct pending *pending = arena_new(arena, struct pending);
+    struct google_call *call = &pending->call;
+    const struct credential *credential = google_credential(google, &call->error);
+
+    arena_defer(arena, release, pending);
+    pending->google = google;
+    pending->arena = arena;
+    call->request = *request;
+    call->request.method = arena_strdup(arena, request->method);
+    call->request.url = arena_strdup(arena, request->url);
+    call->request.list = arena_strdup(arena, request->list);
+    call->request.project = arena_strdup(arena, request->project);
+    call->request.body = json_own(arena, json_deep_copy(request->body));
+    if (credential && !google_url_api(arena, request->url))
+        err_fail(&call->error, "%s is not a Google API, so it gets no token", request->url);
+    call->done = call->error.kind;
+    if (!credential || call->done)
+        return call;
+    pending->url = gcloud_endpoint(arena, &google->config, call->request.url);
+    if (request->request_id)
+        pending->url = with_parameter(arena, pending->url, "requestId", random_uuid(arena));
+    choose_quota_project(pending, credential);
+    send_request(pending);
+    return call;
+}
+
+json_t *google_wait(struct google_call *call, struct err *err)
+{
+    while (!google_poll(call)) {
+        if (loop_wait(NEVER, err) < 0)
+            return NULL;
+    }
+    if (!call->reply)
+        err_copy(err, &call->error);
+    return call->reply;
+}
+
+json_t *google_send(struct arena *arena, struct google *google,
+                    const struct google_request *request, struct err *err)
+{
+    return google_wait(google_start(arena, google, request), err);
+}
+
+json_t *google_get(struct arena *arena, struct google *google, const char *url, struct err *err)
+{
+    return google_send(arena, google, &(struct google_request){.url = url}, err);
+}

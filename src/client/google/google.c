@@ -1,0 +1,212 @@
+#include "client/google/google.h"
+
+#include "base/clock.h"
+#include "base/crypto.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "client/google/fault.h"
+#include "client/google/grant.h"
+
+#include <string.h>
+
+#define CACHE_VERSION 1
+#define RENEW_AHEAD (5 * MINUTE)
+
+/* Calls that were started together share one failure to sign in. */
+#define FAILURE_LASTS SECOND
+
+struct session {
+    struct google google;
+    struct arena *arena;
+
+    struct credential credential;
+    bool chosen;
+    const char *account;
+
+    const char *token, *header;
+    int64_t renew_at, expires; /* by clock_now() */
+    struct strs tokens;        /* all that were ever held */
+
+    struct err failure;
+    int64_t failed_at;
+};
+
+static struct session *session_of(const struct google *google)
+{
+    return container_of(google, struct session, google);
+}
+
+const struct credential *google_credential(struct google *google, struct err *err)
+{
+    struct session *session = session_of(google);
+    struct credential *credential = &session->credential;
+
+    if (session->chosen)
+        return credential;
+    if (credential_find(session->arena, &google->config, credential, err) < 0)
+        return NULL;
+    session->chosen = true;
+    session->account = credential->account;
+    vec_each (account, &credential->impersonated)
+        session->account = *account;
+    return credential;
+}
+
+char *google_identity(struct arena *arena, const struct google *google)
+{
+    const struct session *session = session_of(google);
+    const struct credential *credential = &session->credential;
+
+    if (!session->account)
+        return arena_strdup(arena, credential->source);
+    return arena_printf(arena, "%s (%s%s)", session->account,
+                        credential->impersonated.len ? "impersonated through " : "",
+                        credential->source);
+}
+
+/*
+ * The file is named by a hash of all that decides whose token it is. Tokens that cost nothing to
+ * get have none; nor has a VM's, since several VMs may share one home directory.
+ */
+static const char *cache_path(struct arena *arena, const struct session *session)
+{
+    const struct credential *credential = &session->credential;
+    const struct gcloud_config *config = &session->google.config;
+    const char *subject_file = json_text(credential->json, "credential_source", "file");
+    scoped(err) struct err ignored = {0};
+
+    if (credential->kind != CREDENTIAL_FILE && credential->kind != CREDENTIAL_GCLOUD)
+        return NULL;
+
+    const char *key = arena_printf(
+        arena, "%s\n%s\n%s\n%s\n%s", credential->json ? json_compact(arena, credential->json) : "",
+        text_or(credential->account, ""), strs_join(arena, &credential->impersonated, ","),
+        gcloud_endpoint(arena, config, grant_token_url(config, credential->json)),
+        text_or(subject_file ? fs_read_text(arena, subject_file, &ignored) : NULL, ""));
+
+    return path_xdg(arena, XDG_CACHE,
+                    arena_printf(arena, "tokens/%s.json", sha256_hex(arena, key, strlen(key))));
+}
+
+static void hold(struct session *session, const char *token, int64_t renew_at, int64_t expires)
+{
+    if (!text_is(token, session->token)) {
+        session->token = arena_strdup(session->arena, token);
+        session->header = arena_printf(session->arena, "Bearer %s", token);
+        vec_push(session->arena, &session->tokens, session->token);
+    }
+    session->renew_at = renew_at;
+    session->expires = expires;
+}
+
+static bool usable(const struct session *session, const char *rejected, int64_t until)
+{
+    return session->token && !text_is(session->token, rejected) && clock_now() < until;
+}
+
+/* The cache only saves time, so whatever is wrong with it is no failure. */
+static void load_cached(struct arena *arena, struct session *session, const char *path)
+{
+    scoped(err) struct err ignored = {0};
+    const json_t *stored = fs_read_json(arena, AT_FDCWD, path, &ignored);
+    const char *token = text_or(json_text(stored, "token"), NULL);
+
+    if (token && json_check_version(stored, CACHE_VERSION, &ignored) == 0)
+        hold(session, token, json_int(stored, 0, "renew_at"), json_int(stored, 0, "expires"));
+}
+
+static void store_cached(struct arena *arena, const struct session *session, const char *path)
+{
+    scoped(err) struct err ignored = {0};
+    json_t *stored = json_make(
+        "{si so sI sI}", "version", CACHE_VERSION, "token", json_lossy(session->token), "renew_at",
+        (json_int_t)session->renew_at, "expires", (json_int_t)session->expires);
+
+    fs_write_json(AT_FDCWD, path, json_own(arena, stored), FS_PRIVATE, &ignored);
+}
+
+static int renew(struct session *session, const char *rejected, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    const char *path = cache_path(&arena, session);
+    struct grant grant;
+
+    if (path)
+        load_cached(&arena, session, path);
+    if (usable(session, rejected, session->renew_at))
+        return 0;
+    if (session->failure.kind && clock_steady() < session->failed_at + FAILURE_LASTS)
+        return err_copy(err, &session->failure);
+    if (grant_obtain(&arena, &session->google.config, &session->credential, rejected, &grant, err) <
+        0) {
+        session->failed_at = clock_steady();
+        if (err->kind != ERR_INTERRUPTED)
+            err_copy(&session->failure, err);
+        return -1;
+    }
+
+    /* A token of unknown age is due at once, so that a file is read again for each call. */
+    int64_t left = MAX(grant.expires - clock_now(), 0);
+
+    hold(session, grant.token, grant.expires - MIN(RENEW_AHEAD, left / 2), grant.expires);
+    if (path)
+        store_cached(&arena, session, path);
+    return 0;
+}
+
+const char *google_token(struct google *google, const char *rejected, struct err *err)
+{
+    struct session *session = session_of(google);
+
+    if (!google_credential(google, err))
+        return NULL;
+    if (usable(session, rejected, session->renew_at) || renew(session, rejected, err) == 0)
+        return session->token;
+    if (usable(session, rejected, session->expires) && err_catch(err, ERR_UNAVAILABLE))
+        return session->token;
+    return NULL;
+}
+
+const char *google_account(struct google *google, struct err *err)
+{
+    struct session *session = session_of(google);
+
+    if (!google_credential(google, err))
+        return NULL;
+    if (!session->account && google_token(google, NULL, err))
+        session->account =
+            grant_owner(session->arena, &google->config, &session->credential, session->token, err);
+    return session->account;
+}
+
+void google_conceal(const struct google *google, struct err *err)
+{
+    vec_each (token, &session_of(google)->tokens)
+        fault_conceal(err, *token);
+}
+
+static int get_header(struct http_auth *auth, const char *rejected, const char **value,
+                      struct err *err)
+{
+    struct google *google = container_of(auth, struct google, auth);
+
+    if (!google_token(google, text_after(rejected, "Bearer "), err))
+        return -1;
+    *value = session_of(google)->header;
+    return 0;
+}
+
+static void close_session(void *session)
+{
+    err_release(&((struct session *)session)->failure);
+}
+
+struct google *google_open(struct arena *arena, struct err *err)
+{
+    struct session *session = arena_new(arena, struct session);
+
+    session->arena = arena;
+    session->google.auth.get = get_header;
+    arena_defer(arena, close_session, session);
+    return gcloud_config_load(arena, &session->google.config, err) < 0 ? NULL : &session->google;
+}
