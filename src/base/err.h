@@ -17,6 +17,7 @@ enum err_kind {
     ERR_UNAVAILABLE, /* a network or server fault that may pass */
     ERR_TIMEOUT,     /* a deadline that the caller set */
     ERR_INTERRUPTED,
+    ERR_CLOSED, /* whoever was reading our output has gone */
 };
 
 struct err {

@@ -7,13 +7,9 @@
 #include <string.h>
 #include <strings.h>
 
-const struct opt *opt_find(const struct opt *table, const char *name)
+bool opt_is_named(const struct opt *opt, const char *name)
 {
-    opt_each (opt, table) {
-        if (text_is(opt->name, name) || text_is(opt->alias, name))
-            return opt;
-    }
-    return NULL;
+    return text_is(opt->name, name) || text_is(opt->alias, name);
 }
 
 bool opt_takes_value(const struct opt *opt)

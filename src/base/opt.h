@@ -41,11 +41,10 @@ struct opt {
     const char *const *excludes; /* rows that cannot be given along with this one */
 };
 
-/* A table, ended by a zeroed row, whose struct lies at `offset` in a larger one. */
+/* A table, ended by a zeroed row, and its heading in help. */
 struct opt_group {
     const char *title;
     const struct opt *opts;
-    size_t offset;
 };
 
 /* A flag as it was given. */
@@ -61,8 +60,8 @@ struct opt_values {
 /* Declares `opt` as each row of a table in turn. */
 #define opt_each(opt, table) for (const struct opt *opt = (table); opt->name; opt++)
 
-/* The row with that long name or alias, or NULL. */
-const struct opt *opt_find(const struct opt *table, const char *name);
+/* Whether `name` is the row's long name or its alias. */
+bool opt_is_named(const struct opt *opt, const char *name);
 
 bool opt_takes_value(const struct opt *opt);
 

@@ -1,0 +1,76 @@
+/* A job, checked and with its defaults filled in. Every target runs this one description. */
+#pragma once
+
+#include "base/pairs.h"
+#include "model/restart.h"
+#include "model/settings.h"
+
+/* The limit on a command, and on the value of a variable. */
+#define JOB_TEXT_MAX (100 * KIB)
+
+/* Where a job runs. */
+struct destination {
+    const char *target;
+    const char *namespace;
+};
+
+/* What a job runs in. */
+struct code {
+    const char *image;
+    const char *base_image, *build_context, *image_repo;
+    const char *workdir;
+    const char *platform;
+};
+
+/* A field that names a flag holds that setting as given; NULL or 0 if it was not. */
+struct job {
+    struct settings settings; /* all of it as text, which is the form that is stored */
+    struct destination destination;
+    struct code code;
+
+    const char *name;
+    const char *owner; /* as a label value */
+    struct strs label_args;
+    struct pairs labels;
+
+    int num_slices, num_nodes;
+    const char *cpus, *memory;
+    int gpus_per_node;
+
+    const char *command; /* shell text, or else: */
+    struct strs argv;
+    struct strs env_args, secret_args;
+    struct pairs env;     /* expanded, each name once */
+    struct pairs secrets; /* the values are NULL until a submit reads them */
+
+    struct strs exit_code_args;
+    struct restart_policy restart;
+    int64_t grace_period, ttl;
+
+    const char *queue, *priority;
+    const char *jobset_manifest;
+};
+
+/* The groups of settings, bound to `struct job`. */
+extern const struct opt_group destination_settings, code_settings;
+extern const struct opt_group *const job_settings[];
+
+/* For commands that take only a destination. */
+extern const struct opt_group *const destination_only[];
+
+/* Stores the settings in their fields, over the defaults, with no check of the job as a whole. */
+void job_fill(struct arena *arena, const struct settings *settings, struct job *job);
+
+/* Checks a filled job and works out the rest of its fields. */
+int job_complete(struct arena *arena, struct job *job, struct err *err);
+
+/* Checks what can be judged of the settings one by one, as for saved defaults. */
+int job_check_values(struct arena *arena, struct job *job, struct err *err);
+
+int job_check_destination(const struct job *job, struct err *err);
+
+/* Puts the flag, or the file and key, that gave `setting` in front of the error. */
+int job_blame(const struct job *job, const char *setting, struct err *err);
+
+int job_workers(const struct job *job);
+int job_workers_per_slice(const struct job *job);

@@ -1,0 +1,35 @@
+#include "model/restart.h"
+
+#include "base/clock.h"
+
+#define IMMEDIATE_RESTARTS 3
+#define FIRST_DELAY (SECOND / 4)
+#define LONGEST_DELAY (30 * SECOND)
+
+/* An attempt that lasts this long is no part of a crash loop. */
+#define STEADY_RUN MINUTE
+
+enum restart_verdict restart_judge(const struct restart_policy *policy, struct attempt_end end,
+                                   struct restart_history *history, int64_t *delay)
+{
+    bool is_free = end.preempted || policy->is_free[end.exit_code & 0xff];
+
+    if (!is_free && history->charged >= policy->restarts)
+        return RESTART_BUDGET_SPENT;
+    if (history->restarts + 1 >= policy->max_attempts)
+        return RESTART_CAP_REACHED;
+    history->restarts++;
+    history->charged += !is_free;
+    history->hasty = end.lasted < STEADY_RUN ? history->hasty + 1 : 0;
+
+    int doublings = history->hasty - IMMEDIATE_RESTARTS - 1;
+
+    *delay = doublings < 0 ? 0 : MIN(FIRST_DELAY << MIN(doublings, 16), LONGEST_DELAY);
+    return RESTART_AGAIN;
+}
+
+char *restart_explain_cap(struct arena *arena, const char *reason, int max_attempts)
+{
+    return arena_printf(arena, "%s, in the last attempt that --max-attempts %d allows", reason,
+                        max_attempts);
+}

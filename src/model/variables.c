@@ -1,0 +1,184 @@
+#include "model/variables.h"
+
+#include "base/text.h"
+#include "model/names.h"
+
+#include <string.h>
+
+static const char *value_of(const struct job *job, const char *name)
+{
+    const char *earlier = pairs_get(&job->env, name);
+
+    if (earlier)
+        return earlier;
+    if (text_is(name, "JOBSET_NAME"))
+        return job->name;
+    return text_is(name, "REPLICATED_JOB_NAME") ? MAIN_ROLE : NULL;
+}
+
+/* Replaces each $(NAME) that is known. Stops early if the result passes the limit. */
+static char *expand(struct arena *arena, const struct job *job, const char *text)
+{
+    scoped(buf) struct buf out = {0};
+
+    while (*text && out.len <= JOB_TEXT_MAX) {
+        size_t len = text_starts(text, "$(") ? strcspn(text + 2, "$)") : 0;
+        bool is_reference = len && text[2 + len] == ')';
+        const char *value =
+            is_reference ? value_of(job, arena_strndup(arena, text + 2, len)) : NULL;
+
+        if (value)
+            buf_puts(&out, value);
+        else
+            buf_putc(&out, *text);
+        text += value ? len + 3 : 1;
+    }
+    return buf_copy(arena, &out);
+}
+
+static int read_env(struct arena *arena, struct job *job, const char *arg, struct err *err)
+{
+    const char *value, *name = text_cut(arena, arg, '=', &value);
+
+    if (!value) {
+        err_usage(err, "'%s' is not of the form NAME=VALUE", arg);
+        return err_hint(err, "to pass on a variable of your own, use --secret NAME");
+    }
+    if (name_check_variable(name, err) < 0)
+        return -1;
+    value = expand(arena, job, value);
+    if (strlen(value) > JOB_TEXT_MAX)
+        return err_usage(err, "%s is larger than the limit of %zu KiB", name, JOB_TEXT_MAX / KIB);
+    pairs_set(arena, &job->env, name, value);
+    return 0;
+}
+
+/* Its errors quote no more than a well-formed name, in case the secret itself was typed. */
+static int read_secret(struct arena *arena, struct job *job, const char *arg, struct err *err)
+{
+    const char *source, *name = text_cut(arena, arg, '=', &source);
+
+    if (name_check_variable(name, err) < 0)
+        return err_usage(err, "takes a variable's name, or NAME=@FILE");
+    if (text_or(source, NULL) && !text_or(text_after(source, "@"), NULL)) {
+        err_usage(err, "the value of %s cannot be written here", name);
+        return err_hint(err, "export %s and give its name alone, or give %s=@FILE", name, name);
+    }
+    if (pairs_has(&job->env, name))
+        return err_usage(err, "%s is set by --env too", name);
+    pairs_set(arena, &job->secrets, name, NULL);
+    return 0;
+}
+
+int variables_read(struct arena *arena, struct job *job, struct err *err)
+{
+    vec_each (arg, &job->env_args) {
+        if (read_env(arena, job, *arg, err) < 0)
+            return job_blame(job, "env", err);
+    }
+    vec_each (arg, &job->secret_args) {
+        if (read_secret(arena, job, *arg, err) < 0)
+            return job_blame(job, "secret", err);
+    }
+    return 0;
+}
+
+const char *variables_secret_file(const struct job *job, const char *name)
+{
+    const char *file = NULL;
+
+    vec_each (arg, &job->secret_args) {
+        const char *rest = text_after(*arg, name);
+
+        if (rest && (!*rest || *rest == '='))
+            file = text_after(rest, "=@");
+    }
+    return file;
+}
+
+struct builder {
+    struct arena *arena;
+    const struct job *job;
+    struct variables variables;
+};
+
+static void add(struct builder *builder, struct variable variable)
+{
+    const struct job *job = builder->job;
+
+    if (!pairs_has(&job->env, variable.name) && !pairs_has(&job->secrets, variable.name))
+        vec_push(builder->arena, &builder->variables, variable);
+}
+
+static void add_number(struct builder *builder, const char *name, int number)
+{
+    add(builder, (struct variable){name, arena_printf(builder->arena, "%d", number)});
+}
+
+/* What PyTorch, torchrun and JAX look for. Each address follows the user's own host or port. */
+static void add_framework_variables(struct builder *builder, const char *host, const char *port)
+{
+    const struct job *job = builder->job;
+    const char *jax_port = text_or(pairs_get(&job->env, "JAX_COORDINATOR_PORT"), port);
+
+    add(builder, (struct variable){"RANK", .source = FROM_RANK});
+    add(builder, (struct variable){"NODE_RANK", .source = FROM_RANK});
+    add(builder, (struct variable){"PET_NODE_RANK", .source = FROM_RANK});
+    add_number(builder, "LOCAL_RANK", 0);
+    add_number(builder, "WORLD_SIZE", job_workers(job));
+    add_number(builder, "NNODES", job_workers(job));
+    add_number(builder, "PET_NNODES", job_workers(job));
+    add(builder, (struct variable){"PET_MASTER_ADDR", host});
+    add(builder, (struct variable){"PET_MASTER_PORT", port});
+    add(builder, (struct variable){"JAX_COORDINATOR_ADDRESS",
+                                   arena_printf(builder->arena, "%s:%s", host, jax_port)});
+    if (job->gpus_per_node) {
+        add_number(builder, "GPUS_PER_NODE", job->gpus_per_node);
+        add_number(builder, "PET_NPROC_PER_NODE", job->gpus_per_node);
+    }
+}
+
+struct variables variables_of(struct arena *arena, const struct job *job, struct rendezvous at)
+{
+    struct builder builder = {arena, job};
+    const char *host = text_or(pairs_get(&job->env, "MASTER_ADDR"), at.host);
+    const char *port =
+        text_or(pairs_get(&job->env, "MASTER_PORT"), arena_printf(arena, "%d", at.port));
+
+    add(&builder, (struct variable){"MUSTER_JOB", job->name});
+    add(&builder, (struct variable){"MUSTER_RANK", .source = FROM_RANK});
+    add_number(&builder, "MUSTER_WORLD_SIZE", job_workers(job));
+    add(&builder, (struct variable){"MUSTER_SLICE", .source = FROM_SLICE});
+    add_number(&builder, "MUSTER_NUM_SLICES", job->num_slices);
+    add(&builder, (struct variable){"MUSTER_ATTEMPT", .source = FROM_ATTEMPT});
+    add(&builder, (struct variable){"JOBSET_NAME", job->name});
+    add(&builder, (struct variable){"MASTER_ADDR", host});
+    add(&builder, (struct variable){"MASTER_PORT", port});
+    add(&builder, (struct variable){"PYTHONUNBUFFERED", "1"});
+    add_framework_variables(&builder, host, port);
+    vec_each (pair, &job->env)
+        vec_push(arena, &builder.variables, (struct variable){pair->name, pair->value});
+    return builder.variables;
+}
+
+struct strs variables_for_worker(struct arena *arena, const struct job *job,
+                                 const struct variables *variables, int rank, int attempt)
+{
+    const int numbers[] = {
+        [FROM_RANK] = rank,
+        [FROM_SLICE] = rank / job_workers_per_slice(job),
+        [FROM_ATTEMPT] = attempt,
+    };
+    struct strs entries = {0};
+
+    vec_each (variable, variables) {
+        const char *value = variable->source == FROM_TEXT
+                                ? variable->text
+                                : arena_printf(arena, "%d", numbers[variable->source]);
+
+        vec_push(arena, &entries, arena_printf(arena, "%s=%s", variable->name, value));
+    }
+    vec_each (secret, &job->secrets)
+        vec_push(arena, &entries, arena_printf(arena, "%s=%s", secret->name, secret->value));
+    return entries;
+}
