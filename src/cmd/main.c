@@ -42,6 +42,8 @@ static int failure_code(const struct invocation *call, const struct err *err)
         return EXIT_USAGE;
     if (err->kind == ERR_INTERRUPTED)
         return 128 + (loop_signal() ? loop_signal() : SIGINT);
+    if (err->kind == ERR_CLOSED)
+        return 128 + SIGPIPE;
     if (!call->command || !call->command->relays_exit_code)
         return EXIT_FAILURE;
     return err->kind == ERR_TIMEOUT ? EXIT_TIMEOUT : EXIT_MUSTER_FAILED;
@@ -72,6 +74,8 @@ int main(int argc, char **argv)
     }
     if (code >= 0)
         return code;
-    console_error(&err);
+    /* `| head` is no fault, but the user must still hear of a job that goes on. */
+    if (err.kind != ERR_CLOSED || err.hint)
+        console_error(&err);
     return failure_code(&call, &err);
 }

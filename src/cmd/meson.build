@@ -1,6 +1,18 @@
 sources += files(
   'commands.c',
   'console.c',
+  'ending.c',
   'help.c',
+  'job.c',
+  'job_cancel.c',
+  'job_config.c',
+  'job_get.c',
+  'job_list.c',
+  'job_logs.c',
+  'job_status.c',
+  'job_submit.c',
+  'job_wait.c',
+  'log_printer.c',
   'parse.c',
+  'run.c',
 )

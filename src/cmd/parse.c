@@ -52,8 +52,7 @@ static struct flag look_up(const struct reading *reading, const char *spelling)
 
     vec_each (group, &reading->groups) {
         opt_each (opt, group->opts) {
-            if (name ? text_is(opt->name, name) || text_is(opt->alias, name)
-                     : opt->letter == spelling[1])
+            if (name ? opt_is_named(opt, name) : opt->letter == spelling[1])
                 return (struct flag){spelling, NULL, opt, group->opts};
         }
     }

@@ -1,2 +1,6 @@
 sources += files(
+  'config.c',
+  'follow.c',
+  'select.c',
+  'submit.c',
 )

@@ -1,0 +1,17 @@
+/* muster's own commands. Each is defined in the file of its verb. */
+#pragma once
+
+#include "cmd/command.h"
+
+extern const struct command run_command;
+extern const struct command job_submit_command;
+extern const struct command job_list_command;
+extern const struct command job_status_command;
+extern const struct command job_logs_command;
+extern const struct command job_wait_command;
+extern const struct command job_cancel_command;
+extern const struct command job_get_command;
+extern const struct command job_config_set_command;
+extern const struct command job_config_unset_command;
+extern const struct command job_config_list_command;
+extern const struct command job_config_show_command;

@@ -1,0 +1,97 @@
+#include "cmd/job.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/yaml.h"
+#include "cmd/console.h"
+#include "model/names.h"
+
+#include <stdio.h>
+
+struct target *cmd_open_target(const struct invocation *call, struct err *err)
+{
+    struct arena *arena = call->arena;
+    struct job_sources sources = {&call->settings, &(struct strs){0}};
+    struct job *job = arena_new(arena, struct job);
+    struct target_request request = {arena, &job->destination, call->report};
+
+    if (config_gather(arena, &sources, job, err) < 0 || job_check_destination(job, err) < 0)
+        return NULL;
+
+    struct target *target = target_open(&request, err);
+    struct settings flags = {settings_of_flags(arena, sources.flags, sources.argv, err)};
+
+    if (target)
+        submit_note_skipped(target, &flags);
+    return target;
+}
+
+struct target *cmd_open_target_of_jobs(const struct invocation *call, struct err *err)
+{
+    /* Names become parts of paths and URLs. Other tools' jobs may have dots in theirs. */
+    vec_each (name, &call->operands) {
+        if (name_check_object(*name, err) < 0) {
+            err_wrap(err, "the job's name");
+            return NULL;
+        }
+    }
+    return cmd_open_target(call, err);
+}
+
+static enum submit_mode mode_of(const struct submit_args *args)
+{
+    if (!args->dry_run)
+        return SUBMIT_REAL;
+    return text_is(args->dry_run, "server") ? SUBMIT_DRY_SERVER : SUBMIT_DRY;
+}
+
+int cmd_prepare_submit(const struct invocation *call, const struct submit_args *args,
+                       struct submission *submission, struct err *err)
+{
+    struct job_sources sources = {&call->settings, &call->argv, args->file};
+
+    return submit_prepare(call->arena, &sources, mode_of(args), call->report, submission, err);
+}
+
+int cmd_send_submit(const struct invocation *call, const struct submit_args *args,
+                    struct submission *submission, struct err *err)
+{
+    if (submit_send(submission, mode_of(args), err) < 0)
+        return -1;
+    if (args->dry_run)
+        cmd_print_document(call, submission->plan);
+    return 0;
+}
+
+int cmd_fill_filter(struct arena *arena, const struct filter_args *args, struct job_filter *filter,
+                    struct err *err)
+{
+    filter->owner = args->mine ? submit_owner(arena) : NULL;
+    if (labels_parse(arena, &args->labels, &filter->labels, err) < 0)
+        return err_wrap(err, "--label");
+    /* Keeping only the last would widen what a cancel selects. */
+    if (filter->labels.len < args->labels.len)
+        return err_usage(err, "--label: a key is given twice, and a job has one value for each");
+    return 0;
+}
+
+int cmd_parse_worker(const char *text, int *worker, struct err *err)
+{
+    *worker = ALL_WORKERS;
+    if (text && !text_is(text, "all") && (*worker = text_int_or(text, -1)) < 0)
+        return err_usage(err, "--worker: '%s' is neither a rank nor 'all'", text);
+    return 0;
+}
+
+int64_t cmd_deadline(int64_t timeout)
+{
+    return timeout == NEVER ? NEVER : clock_steady() + timeout;
+}
+
+void cmd_print_document(const struct invocation *call, const json_t *value)
+{
+    if (call->json)
+        console_print_json(value);
+    else
+        fputs(yaml_format(call->arena, value), stdout);
+}

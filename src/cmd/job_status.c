@@ -1,0 +1,82 @@
+#include "base/clock.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/ending.h"
+#include "cmd/job.h"
+#include "ops/follow.h"
+
+#include <stdio.h>
+
+static const char *moment(struct arena *arena, int64_t time)
+{
+    return arena_printf(arena, "%s (%s ago)", clock_format(arena, time),
+                        duration_format(arena, clock_now() - time));
+}
+
+static void print_summary(struct arena *arena, const struct target *target,
+                          const struct job_status *status)
+{
+    struct table table = {0};
+
+    table_add(arena, &table, "Name", status->name);
+    table_add(arena, &table, "Target", target->where);
+    table_add(arena, &table, "State", state_names[status->state]);
+    table_add(arena, &table, "Created", moment(arena, status->created));
+    if (status->finished)
+        table_add(arena, &table, "Finished", moment(arena, status->finished));
+    table_add(arena, &table, "Restarts", arena_printf(arena, "%d", status->restarts));
+    fputs(table_format(arena, &table), stdout);
+}
+
+static void print_workers(struct arena *arena, const struct job_status *status)
+{
+    struct table table = {0};
+
+    table_add(arena, &table, "WORKER", "STATE", "CODE", "HOST");
+    vec_each (worker, &status->workers)
+        table_add(arena, &table, arena_printf(arena, "%td", worker - status->workers.items),
+                  state_names[worker->state],
+                  worker->exit_code == NONE ? "-" : arena_printf(arena, "%d", worker->exit_code),
+                  text_or(worker->host, "-"));
+    printf("\n%s", table_format(arena, &table));
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    struct arena *arena = call->arena;
+    struct target *target = cmd_open_target_of_jobs(call, err);
+    struct job_status status;
+
+    if (!target || target->ops->status(target, arena, call->operands.items[0], &status, err) < 0)
+        return -1;
+    follow_add_last_lines(target, arena, &status);
+    if (call->json) {
+        console_print_json(json_own(arena, status_to_json(&status, target->name, true)));
+        return 0;
+    }
+    print_summary(arena, target, &status);
+    print_workers(arena, &status);
+    if (status.failure.reason) {
+        struct strs lines = ending_failure_lines(arena, &status);
+
+        putchar('\n');
+        vec_each (line, &lines)
+            puts(text_printable(arena, *line));
+    }
+    return 0;
+}
+
+const struct command job_status_command = {
+    .name = "job status",
+    .summary = "show a job's state, its workers and its first failure",
+    .about = "Shows the state of a job and of each worker in its latest attempt. If a worker has "
+             "failed, shows the one that failed first, with its last lines.",
+    .example = "muster job status train",
+    .operands = "NAME",
+    .min_operands = 1,
+    .max_operands = 1,
+    .settings = destination_only,
+    .run = run,
+};

@@ -1,0 +1,87 @@
+#include "base/loop.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/ending.h"
+#include "cmd/job.h"
+#include "ops/follow.h"
+#include "ops/select.h"
+
+struct wait_args {
+    int64_t timeout;
+};
+
+static const struct opt opts[] = {
+    {"timeout", OPT_FIELD(struct wait_args, timeout), .value = "TIME",
+     .help = "give up after this long and exit with 124; the jobs go on"},
+    {0},
+};
+
+/* Brings `job` to its last status, or to the one that it has at the deadline. */
+static int await_job(const struct invocation *call, struct target *target, int64_t deadline,
+                     struct job_status *job, struct err *err)
+{
+    struct follow follow = {.name = job->name, .id = job->id, .deadline = deadline};
+
+    if (!state_is_final(job->state) && follow_job(target, call->arena, &follow, job, err) < 0)
+        return -1;
+    follow_add_last_lines(target, call->arena, job);
+    ending_tell(call, job);
+    return 0;
+}
+
+static void print_json(const struct invocation *call, const struct target *target,
+                       const struct job_statuses *jobs)
+{
+    json_t *array = json_own(call->arena, json_array());
+
+    vec_each (job, jobs)
+        json_array_append_new(array, status_to_json(job, target->name, true));
+    console_print_json(call->operands.len == 1 ? json_array_get(array, 0) : array);
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    const struct wait_args *args = call->args;
+    int64_t deadline = cmd_deadline(args->timeout);
+    struct target *target = cmd_open_target_of_jobs(call, err);
+    const struct job_status *first_to_fail = NULL;
+    struct job_statuses jobs = {0};
+
+    if (!target || select_named(target, call->arena, &call->operands, &jobs, err) < 0)
+        return -1;
+    loop_catch_signals();
+    vec_each (job, &jobs) {
+        scoped(err) struct err problem = {0};
+
+        if (await_job(call, target, deadline, job, &problem) < 0) {
+            err_copy(err, &problem);
+            if (problem.kind != ERR_TIMEOUT)
+                return -1;
+        } else if (ending_exit_code(job) &&
+                   (!first_to_fail || job->finished < first_to_fail->finished)) {
+            first_to_fail = job;
+        }
+    }
+    if (call->json)
+        print_json(call, target, &jobs);
+    if (err->kind)
+        return -1;
+    return first_to_fail ? ending_exit_code(first_to_fail) : 0;
+}
+
+const struct command job_wait_command = {
+    .name = "job wait",
+    .summary = "wait for jobs to end and exit with their code",
+    .about = "Waits until every named job has ended, and exits as 'run' does. Of several jobs, the "
+             "first to end without success gives the code.",
+    .example = "muster job wait sweep-1 sweep-2 --timeout 2h",
+    .operands = "NAME...",
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .opts = opts,
+    .args_size = sizeof(struct wait_args),
+    .defaults = &(const struct wait_args){.timeout = NEVER},
+    .settings = destination_only,
+    .relays_exit_code = true,
+    .run = run,
+};

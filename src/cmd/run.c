@@ -1,0 +1,115 @@
+#include "base/clock.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/ending.h"
+#include "cmd/job.h"
+#include "cmd/log_printer.h"
+#include "ops/follow.h"
+
+#include <unistd.h>
+
+/* Above this many workers, their lines are more noise than news. */
+#define WORKERS_FOLLOWED_MAX 8
+
+/* How much of the first failure's log is shown when it was not being followed. */
+#define FAILURE_LINES 500
+
+struct run_args {
+    struct submit_args submit;
+    const char *worker;
+    int64_t timeout;
+};
+
+static const struct opt opts[] = {
+    SUBMIT_OPTS(struct run_args),
+    {"worker", OPT_FIELD(struct run_args, worker), 'w', .value = "N|all",
+     .help =
+         "whose output to follow (default: all, or above 8 workers, rank 0 and the first to fail)"},
+    {"timeout", OPT_FIELD(struct run_args, timeout), .value = "TIME",
+     .help = "stop following after this long and exit with 124; the job goes on"},
+    {0},
+};
+
+static int follow_output(const struct invocation *call, const struct submission *submission,
+                         int worker, struct job_status *status, struct err *err)
+{
+    const struct run_args *args = call->args;
+    struct target *target = submission->target;
+    scoped(log_printer) struct log_printer printer =
+        log_printer_make(call->json ? STDERR_FILENO : STDOUT_FILENO);
+    bool sampled = !args->worker && job_workers(&submission->job) > WORKERS_FOLLOWED_MAX;
+    struct log_query logs = {sampled ? 0 : worker, .attempt = 0, .tail = ALL_LINES,
+                             .sink = &printer.sink};
+    struct follow follow = {
+        .name = submission->job.name,
+        .id = submission->id,
+        .deadline = cmd_deadline(args->timeout),
+        .logs = &logs,
+        .in_foreground = true,
+    };
+
+    printer.always_prefix = sampled;
+    if (sampled)
+        report_notice(call->report,
+                      "Following rank 0 and the first failure; --worker all shows every worker");
+    if (follow_job(target, call->arena, &follow, status, err) < 0)
+        return -1;
+    if (sampled && status->failure.rank > 0) {
+        scoped(err) struct err unreadable = {0};
+
+        logs = (struct log_query){status->failure.rank, status->restarts, FAILURE_LINES, logs.sink};
+        target->ops->logs(target, status->name, &logs, &unreadable);
+    }
+    return 0;
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    const struct run_args *args = call->args;
+    struct submission submission;
+    struct job_status status;
+    int worker;
+
+    if (cmd_parse_worker(args->worker, &worker, err) < 0 ||
+        cmd_prepare_submit(call, &args->submit, &submission, err) < 0)
+        return -1;
+    if (worker >= job_workers(&submission.job))
+        return err_usage(err, "--worker: the job has no worker %d; its last is %d", worker,
+                         job_workers(&submission.job) - 1);
+    if (cmd_send_submit(call, &args->submit, &submission, err) < 0)
+        return -1;
+    if (args->submit.dry_run)
+        return 0;
+
+    int result = follow_output(call, &submission, worker, &status, err);
+
+    if (result == 0) {
+        follow_add_last_lines(submission.target, call->arena, &status);
+        ending_tell(call, &status);
+    }
+    if (call->json && (result == 0 || err->kind == ERR_TIMEOUT))
+        console_print_json(
+            json_own(call->arena, status_to_json(&status, submission.target->name, true)));
+    return result < 0 ? -1 : ending_exit_code(&status);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "run a job, follow its output and exit with its code",
+    .about =
+        "Submits a job, prints its workers' output and exits with the code of the worker that "
+        "failed first: 0 if none did, 124 at --timeout, 125 if muster itself failed and 130 if "
+        "the job was cancelled. Ctrl-C cancels a job on this machine; elsewhere the job goes on.",
+    .example = "muster run --num-nodes 4 -- python train.py\n"
+               "muster run --target kube --num-nodes 4 --base-image python:3.12 \\\n"
+               "    --build-context . --image-repo registry.example/me/train -- python train.py",
+    .operands = "[-- COMMAND...]",
+    .takes_argv = true,
+    .opts = opts,
+    .args_size = sizeof(struct run_args),
+    .defaults = &(const struct run_args){.timeout = NEVER},
+    .settings = job_settings,
+    .asks = true,
+    .relays_exit_code = true,
+    .run = run,
+};

@@ -1,0 +1,111 @@
+#include "ops/submit.h"
+
+#include "base/fs.h"
+#include "base/loop.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "model/names.h"
+#include "model/variables.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *submit_owner(struct arena *arena)
+{
+    return label_value_of(arena, proc_user_name());
+}
+
+/* Running a job that was meant for a cluster on a laptop would be a nasty surprise. */
+static int check_target_named(struct arena *arena, const struct job *job, struct err *err)
+{
+    struct strs needy = settings_with(arena, &job->settings, SETTING_NEEDS_TARGET);
+
+    if (job->destination.target || !needy.len)
+        return 0;
+    err_usage(err, "%s: is for a cluster, and no target is named", needy.items[0]);
+    return err_hint(err, "add --target kube, or --target local to run the command here without it");
+}
+
+static int read_secret(struct arena *arena, const struct job *job, struct pair *secret,
+                       struct err *err)
+{
+    const char *file = variables_secret_file(job, secret->name);
+    size_t len = 0;
+
+    secret->value = file ? fs_read(arena, AT_FDCWD, file, &len, err) : getenv(secret->name);
+    if (!secret->value && file)
+        return err_usage(err, "%s: %s", secret->name, err->message);
+    if (!secret->value)
+        return err_usage(err, "%s is not set in your environment", secret->name);
+    if (strlen(secret->value) < len)
+        return err_usage(err, "%s: %s holds a NUL byte, which no variable can", secret->name, file);
+    if (strlen(secret->value) > JOB_TEXT_MAX)
+        return err_usage(err, "%s is larger than the limit of %zu KiB", secret->name,
+                         JOB_TEXT_MAX / KIB);
+    return 0;
+}
+
+static void warn_of_literal_paths(struct arena *arena, const struct job *job, struct report *report)
+{
+    vec_each (variable, &job->env) {
+        const char *name = variable->name;
+
+        if (text_ends(name, "PATH") &&
+            (strstr(variable->value, arena_printf(arena, "$%s", name)) ||
+             strstr(variable->value, arena_printf(arena, "${%s}", name)) ||
+             strstr(variable->value, arena_printf(arena, "$(%s)", name))))
+            report_warning(report,
+                           "--env %s: $%s is literal here, not expanded; to extend %s, export it "
+                           "in the command",
+                           name, name, name);
+    }
+}
+
+void submit_note_skipped(struct target *target, const struct settings *settings)
+{
+    struct strs skipped = settings_with(target->arena, settings, target->ops->skips);
+
+    if (skipped.len)
+        report_notice(target->report, "Skipped, as %s no meaning on %s: %s",
+                      skipped.len == 1 ? "it has" : "they have", target->name,
+                      strs_join(target->arena, &skipped, ", "));
+}
+
+int submit_prepare(struct arena *arena, const struct job_sources *sources, enum submit_mode mode,
+                   struct report *report, struct submission *submission, struct err *err)
+{
+    struct job *job = &submission->job;
+    struct target_request request = {arena, &job->destination, report, mode == SUBMIT_DRY};
+
+    *submission = (struct submission){0};
+    if (config_gather(arena, sources, job, err) < 0 || job_complete(arena, job, err) < 0 ||
+        check_target_named(arena, job, err) < 0)
+        return -1;
+    job->owner = submit_owner(arena);
+    vec_each (secret, &job->secrets) {
+        if (read_secret(arena, job, secret, err) < 0)
+            return job_blame(job, "secret", err);
+    }
+    submission->target = target_open(&request, err);
+    if (!submission->target)
+        return -1;
+    submit_note_skipped(submission->target, &job->settings);
+    warn_of_literal_paths(arena, job, report);
+    return 0;
+}
+
+int submit_send(struct submission *submission, enum submit_mode mode, struct err *err)
+{
+    struct target *target = submission->target;
+    struct job *job = &submission->job;
+    int workers = job_workers(job);
+
+    /* So that a submit that is interrupted half-way can take back what it has made. */
+    loop_catch_signals();
+    if (target->ops->submit(target, job, mode, &submission->id, &submission->plan, err) < 0)
+        return -1;
+    report_notice(target->report, "%s %s to %s: %d worker%s",
+                  mode == SUBMIT_REAL ? "Submitted" : "Dry run; would submit", job->name,
+                  target->where, workers, text_plural(workers));
+    return 0;
+}

@@ -1,0 +1,45 @@
+/* One attempt of a local job: its worker processes, their output, and the order of their ends. */
+#pragma once
+
+#include "model/variables.h"
+#include "target/local/launch.h"
+#include "target/local/record.h"
+
+#include <poll.h>
+#include <sys/types.h>
+
+struct gang_member {
+    pid_t pid; /* 0 once it has ended */
+    int log;   /* opened at the first output */
+};
+
+struct gang {
+    struct arena arena;
+    const struct launch_plan *plan;
+    const struct record *record;
+    struct job_status *status; /* whose workers and failure the gang keeps up to date */
+
+    struct gang_member *members;
+    struct pollfd *outputs; /* one for each rank */
+    int started, running;
+    struct variables variables;
+
+    bool stopping; /* whatever ends from now on was stopped by us */
+    bool output_lost;
+};
+
+/* Readies the attempt that `status` is at. No worker is started yet. */
+void gang_init(struct gang *gang, const struct launch_plan *plan, const struct record *record,
+               struct job_status *status);
+
+/* Takes the last of the output and closes everything. */
+void gang_release(struct gang *gang);
+
+/* Starts the next worker. One that cannot start fails as it would under a shell. */
+void gang_start_next(struct gang *gang);
+
+/* Copies what is waiting in `outputs` to the logs. */
+void gang_copy_output(struct gang *gang);
+
+/* Notes the children that have ended, `first` (if not 0) first. Returns whether any remain. */
+bool gang_reap(struct gang *gang, pid_t first);

@@ -1,0 +1,20 @@
+/* Working out, before anything starts, how a job's workers will run on this machine. */
+#pragma once
+
+#include "base/report.h"
+#include "model/job.h"
+
+#define LOCAL_WORKERS_MAX 1024
+
+struct launch_plan {
+    const struct job *job;
+    struct strs argv;
+    const char *dir;
+    struct strs devices; /* GPUs, dealt out in order */
+};
+
+int launch_plan_make(struct arena *arena, const struct job *job, struct report *report,
+                     struct launch_plan *plan, struct err *err);
+
+/* What a dry run shows. */
+json_t *launch_plan_describe(struct arena *arena, const struct launch_plan *plan);

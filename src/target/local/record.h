@@ -1,0 +1,51 @@
+/*
+ * The record of one local job, a directory:
+ *
+ *   job.json      what was submitted; never changes
+ *   status.json   replaced by the supervisor as the job goes on
+ *   reserve       room on the disk for the last status, in case it is full by then
+ *   alive         locked for as long as the job may have a process
+ *   control       a FIFO; a byte written to it cancels the job
+ *   logs/A.R.log  the output of rank R in attempt A
+ *
+ * Whoever has a record open holds a shared lock on the directory, which keeps it from removal.
+ */
+#pragma once
+
+#include "model/job.h"
+#include "model/status.h"
+
+struct record {
+    int dir;
+    const json_t *job; /* job.json */
+};
+
+/* The descriptors that a job's supervisor holds. */
+struct record_keys {
+    int alive, control;
+};
+
+/* Fills the new, empty directory `name` for a job that is about to start. */
+int record_create(struct arena *arena, int store, const char *name, const struct job *job,
+                  struct record *record, struct record_keys *keys, struct err *err);
+
+/* The record stays open until `arena` is released, even if its name is given to another. */
+int record_open(struct arena *arena, int store, const char *name, struct record *record,
+                struct err *err);
+
+/* A job that has no last status and no supervisor reads as Failed. */
+int record_read_status(struct arena *arena, const struct record *record, struct job_status *status,
+                       struct err *err);
+
+/* Only a status that is not the last can be lost to a full disk. `output_lost` tells of logs. */
+void record_write_status(const struct record *record, const struct job_status *status,
+                         bool output_lost);
+
+bool record_lost_output(const struct record *record);
+bool record_has_expired(const struct record *record, const struct job_status *status);
+
+/* Asks the supervisor to cancel the job. Fails if the job is alive on another machine. */
+int record_request_cancel(const struct record *record, struct err *err);
+
+/* Opens a worker's log with these open() flags, or fails with errno. */
+int record_open_log(const struct record *record, int attempt, int rank, int flags);

@@ -1,0 +1,113 @@
+#include "target/target.h"
+
+#include "base/text.h"
+#include "target/local/local.h"
+
+#include <errno.h>
+
+static const struct kind {
+    const char *word;   /* the whole target, if it can stand alone */
+    const char *prefix; /* or what comes before an address */
+    const char *forms;  /* for messages */
+    struct target *(*open)(const struct target_request *request, const char *address,
+                           struct err *err);
+} kinds[] = {
+    {"local", NULL, "local", local_open},
+};
+
+static const struct kind *find_kind(const char *target, const char **address, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    struct strs forms = {0};
+
+    for (const struct kind *kind = kinds; kind < kinds + ARRAY_LEN(kinds); kind++) {
+        *address = kind->prefix ? text_or(text_after(target, kind->prefix), NULL) : NULL;
+        if (*address || text_is(target, kind->word))
+            return kind;
+        vec_push(&arena, &forms, kind->forms);
+    }
+    err_usage(err, "--target: '%s' is not one of %s", target, strs_join(&arena, &forms, ", "));
+    return NULL;
+}
+
+int target_check(const struct destination *destination, struct err *err)
+{
+    const char *address;
+
+    return !destination->target || find_kind(destination->target, &address, err) ? 0 : -1;
+}
+
+struct target *target_open(const struct target_request *request, struct err *err)
+{
+    const char *address;
+    const struct kind *kind =
+        find_kind(text_or(request->destination->target, "local"), &address, err);
+    struct target *target = kind ? kind->open(request, address, err) : NULL;
+
+    if (target) {
+        target->arena = request->arena;
+        target->report = request->report;
+    }
+    return target;
+}
+
+int target_no_such_job(const struct target *target, const char *name, struct err *err)
+{
+    err_set(err, ERR_NOT_FOUND, "%s: no such job on %s", name, target->where);
+    return err_hint(err, "see 'muster job list%s'", target->flags);
+}
+
+int target_name_taken(const struct target *target, const struct job_status *live, struct err *err)
+{
+    err_set(err, ERR_CONFLICT, "%s: a job of that name already exists on %s, and is %s", live->name,
+            target->where, state_names[live->state]);
+    return err_hint(err, "choose another --name, or run 'muster job cancel %s%s'", live->name,
+                    target->flags);
+}
+
+int target_begin_logs(const struct log_query *query, const struct job_status *status,
+                      struct err *err)
+{
+    if (query->worker >= status->num_workers)
+        return err_usage(err, "--worker: %s has no worker %d; its last is %d", status->name,
+                         query->worker, status->num_workers - 1);
+    if (query->attempt > status->restarts)
+        return err_usage(err, "--attempt: %s has no attempt %d; its latest is %d", status->name,
+                         query->attempt, status->restarts);
+    if (query->sink->begin)
+        query->sink->begin(query->sink, status->num_workers,
+                           query->worker == ALL_WORKERS ? status->num_workers : 1);
+    return 0;
+}
+
+static int sink_failed(struct err *err)
+{
+    if (errno == EINTR)
+        return err_set(err, ERR_INTERRUPTED, "interrupted");
+    if (errno == EPIPE)
+        return err_set(err, ERR_CLOSED, "the output was closed");
+    return err_errno(err, "cannot write the logs");
+}
+
+int target_write_log(const struct log_query *query, int rank, const char *data, size_t len,
+                     struct err *err)
+{
+    return query->sink->write(query->sink, rank, data, len) < 0 ? sink_failed(err) : 0;
+}
+
+void target_end_log(const struct log_query *query, int rank)
+{
+    if (query->sink->end)
+        query->sink->end(query->sink, rank);
+}
+
+int target_flush_logs(const struct log_query *query, struct err *err)
+{
+    return query->sink->flush && query->sink->flush(query->sink) < 0 ? sink_failed(err) : 0;
+}
+
+int target_timed_out(const struct job_status *status, struct err *err)
+{
+    return err_set(err, ERR_TIMEOUT, "%s: still %s at the timeout", status->name,
+                   state_names[status->state]);
+}

@@ -1,0 +1,135 @@
+/*
+ * A target runs jobs. Every kind fills in the same table of functions, and the layers above know
+ * no more of it than that. A job that does not exist gives ERR_NOT_FOUND.
+ */
+#pragma once
+
+#include "base/report.h"
+#include "model/job.h"
+#include "model/status.h"
+
+enum submit_mode {
+    SUBMIT_REAL,
+    SUBMIT_DRY,        /* uses no network and no credentials, and writes nothing */
+    SUBMIT_DRY_SERVER, /* reads the real state and has the job validated, but changes nothing */
+};
+
+/* Takes workers' output as it comes, in pieces of any size. Only `write` is required. */
+struct log_sink {
+    /* Called first, with how many workers the job has and how many of them will be heard. */
+    void (*begin)(struct log_sink *sink, int workers, int heard);
+
+    /* Fails with errno, which ends the reading. */
+    int (*write)(struct log_sink *sink, int rank, const char *data, size_t len);
+
+    /* The worker's output is complete, for this attempt. */
+    void (*end)(struct log_sink *sink, int rank);
+
+    /* All that there is for now has been written. */
+    int (*flush)(struct log_sink *sink);
+};
+
+#define ALL_WORKERS (-1)
+#define LATEST_ATTEMPT (-1)
+#define ALL_LINES (-1)
+
+struct log_query {
+    int worker;  /* a rank, or ALL_WORKERS */
+    int attempt; /* from 0, or LATEST_ATTEMPT */
+    int tail;    /* how many of each worker's last lines, or ALL_LINES */
+    struct log_sink *sink;
+};
+
+#define LOG_QUERY_INIT .worker = ALL_WORKERS, .attempt = LATEST_ATTEMPT, .tail = ALL_LINES
+
+struct follow {
+    const char *name;
+    const char *id;               /* if set, another job of that name counts as this one's end */
+    int64_t deadline;             /* on the steady clock, or NEVER; then ERR_TIMEOUT */
+    const struct log_query *logs; /* NULL for none; goes on into later attempts */
+    bool in_foreground;           /* on this machine, Ctrl-C cancels the job */
+
+    /* Called when the status may have changed, if set. Failure ends the following. */
+    int (*on_status)(struct follow *follow, const struct job_status *status, struct err *err);
+};
+
+struct job_statuses {
+    VEC_OF(struct job_status);
+};
+
+struct target;
+
+struct target_ops {
+    unsigned skips; /* the trait of the settings that mean nothing here */
+
+    /*
+     * Checks all that can be checked, then starts the job, in place of a finished one of its name.
+     * Sets *id; in a dry run, sets *plan to what it would do. Records a built image in `job`.
+     */
+    int (*submit)(struct target *target, struct job *job, enum submit_mode mode, const char **id,
+                  json_t **plan, struct err *err);
+
+    /* The jobs that pass the filter, without their workers, in any order. */
+    int (*list)(struct target *target, struct arena *arena, const struct job_filter *filter,
+                struct job_statuses *jobs, struct err *err);
+
+    int (*status)(struct target *target, struct arena *arena, const char *name,
+                  struct job_status *status, struct err *err);
+
+    /* The settings that would submit the job again. */
+    json_t *(*settings)(struct target *target, struct arena *arena, const char *name,
+                        struct err *err);
+
+    /* Writes what the workers have printed so far, one worker after another. */
+    int (*logs)(struct target *target, const char *name, const struct log_query *query,
+                struct err *err);
+
+    /* Waits for the job's end and gives its last status. A job that vanishes was cancelled. */
+    int (*follow)(struct target *target, struct arena *arena, struct follow *follow,
+                  struct job_status *status, struct err *err);
+
+    /* Stops exactly these jobs: never a later one of the same name. */
+    int (*cancel)(struct target *target, const struct job_statuses *jobs, struct err *err);
+};
+
+struct target {
+    const struct target_ops *ops;
+    const char *name;  /* as --target would say it */
+    const char *where; /* for people, with the namespace if there is one */
+    const char *flags; /* the flags that reach it, for hints */
+    struct arena *arena;
+    struct report *report;
+
+    bool cancel_removes; /* cancelling also takes the job's record and logs away */
+};
+
+struct target_request {
+    struct arena *arena; /* that will own the target */
+    const struct destination *destination;
+    struct report *report;
+    bool offline; /* for SUBMIT_DRY: it needs no credentials, and serves for nothing else */
+};
+
+/* Checks the form of the destination's target, if it has one. */
+int target_check(const struct destination *destination, struct err *err);
+
+/* With no target in the destination, opens the local one. */
+struct target *target_open(const struct target_request *request, struct err *err);
+
+/* For the kinds of target: */
+
+int target_no_such_job(const struct target *target, const char *name, struct err *err);
+int target_name_taken(const struct target *target, const struct job_status *live, struct err *err);
+
+/* Checks the query's worker and attempt against the job, and begins the sink. */
+int target_begin_logs(const struct log_query *query, const struct job_status *status,
+                      struct err *err);
+
+/* These pass on to the query's sink. */
+int target_write_log(const struct log_query *query, int rank, const char *data, size_t len,
+                     struct err *err);
+void target_end_log(const struct log_query *query, int rank);
+int target_flush_logs(const struct log_query *query, struct err *err);
+
+/* Fails for a job that is still going at the follower's deadline. */
+int target_timed_out(const struct job_status *status, struct err *err);
