@@ -11,6 +11,8 @@ from support.bare import bare_bed
 from support.kube import Kube
 from support.runner import Muster
 
+pytest_plugins = ["support.google.plugin"]
+
 
 @pytest.fixture
 def muster(tmp_path):

@@ -50,6 +50,15 @@ class Request:
     size: int = 0  # of the body, kept or not
 
 
+def longest_chain(requests):
+    """The most requests of which each began after the one before it ended."""
+    length, free_at = 0, 0
+    for request in sorted((r for r in requests if r.end), key=lambda r: r.end):
+        if request.start >= free_at:
+            length, free_at = length + 1, request.end
+    return length
+
+
 class Proxy(Server):
     """Listens at `url` (`address` without the scheme) and passes requests on to `upstream`.
 
@@ -67,15 +76,8 @@ class Proxy(Server):
         super().__init__(_Relay, tls)
 
     def longest_chain(self):
-        """The most requests of which each began after the one before it ended: round trips.
-
-        Set a `delay` first, so that requests sent together are sure to overlap.
-        """
-        length, free_at = 0, 0
-        for request in sorted((r for r in self.requests if r.end), key=lambda r: r.end):
-            if request.start >= free_at:
-                length, free_at = length + 1, request.end
-        return length
+        """Round trips. Set a `delay` first, so that requests sent together are sure to overlap."""
+        return longest_chain(self.requests)
 
     def drop_connections(self):
         super().drop_connections()

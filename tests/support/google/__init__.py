@@ -1,0 +1,19 @@
+"""A stateful stand-in for Google Cloud, held to Google's discovery documents.
+
+| Module | Job |
+|---|---|
+| plugin | The fixtures `google` and `gke` |
+| fake | The server: what tests seed, inject and inspect |
+| discovery | Matches a request to a method, and refuses what the documents do not allow |
+| store | What get, list, create, patch and delete do unless an API says otherwise |
+| operations | Long-running operations, in their three shapes |
+| identity | Credentials, and the servers that trade them for tokens |
+| fronts | The bed's API server as a GKE cluster, and its registry as Artifact Registry |
+| apis/ | One module for each API's own behaviour; each is loaded by being there |
+"""
+
+PROJECT = "demo-project"
+PROJECT_NUMBER = "123456789012"
+REGION = "us-central1"
+ZONE = "us-central1-a"
+USER = "ada@example.com"

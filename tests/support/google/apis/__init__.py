@@ -1,0 +1,1 @@
+"""What each API does beyond the standard methods of support.google.store."""

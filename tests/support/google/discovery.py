@@ -1,0 +1,167 @@
+"""Matches a request to a method of a discovery document, and checks it against that."""
+
+import base64
+import functools
+import gzip
+import json
+import re
+from urllib.parse import unquote
+
+from support import SHARED
+from support.google.errors import Invalid
+
+FOLDER = SHARED / "data/discovery"
+
+# Fields that gcloud 588 sends and these documents are too old to have: (schema, field, its type).
+NEWER_FIELDS = {
+    "container": [
+        ("NodeNetworkConfig", "acceleratorNetworkProfile", {"type": "string"}),
+        *(
+            (schema, field, {"type": "object", "properties": {"enabled": {"type": "boolean"}}})
+            for schema, field in [
+                ("Cluster", "managedMachineLearningDiagnosticsConfig"),
+                ("ClusterUpdate", "desiredManagedMachineLearningDiagnosticsConfig"),
+            ]
+        ),
+    ]
+}
+
+FORMATS = {
+    "int64": r"-?\d+",
+    "uint64": r"\d+",
+    "google-duration": r"-?\d+(\.\d{1,9})?s",
+    "google-datetime": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)",
+}
+QUERY_TYPES = {"boolean": "(?i)true|false", "integer": r"-?\d+"}
+JSON_TYPES = {
+    "array": (list,),
+    "boolean": (bool,),
+    "integer": (int,),
+    "number": (int, float),
+    "object": (dict,),
+    "string": (str,),
+}
+
+
+@functools.cache
+def apis():
+    return sorted({path.name.partition(".")[0] for path in FOLDER.glob("*.json.gz")})
+
+
+@functools.cache
+def document(api, version):
+    path = FOLDER / f"{api}.{version}.json.gz"
+    if not path.exists():
+        raise Invalid(f"there is no API {api} {version}", "NOT_FOUND")
+    return Document(json.loads(gzip.decompress(path.read_bytes())))
+
+
+def route(api, verb, path):
+    """Returns the Document, the method, and the values in `path`, which is still escaped."""
+    version = re.match(rf"(?:(?:upload/)?{api}/)?([^/]*)", path)[1]
+    found = document(api, version)
+    return found, *found.match(verb, path)
+
+
+def _methods(resource):
+    yield from resource.get("methods", {}).values()
+    for child in resource.get("resources", {}).values():
+        yield from _methods(child)
+
+
+def _bind(template, path):
+    """The values of the template's {names} in `path`, or None. A {+name} may span slashes."""
+    parts = re.split(r"\{(\+?)([^}]+)\}", template)
+    pattern = re.escape(parts[0])
+    for wide, literal in zip(parts[1::3], parts[3::3]):
+        pattern += ("(.+)" if wide else "([^/]+)") + re.escape(literal)
+    match = re.fullmatch(pattern, path)
+    return match and dict(zip(parts[2::3], map(unquote, match.groups())))
+
+
+class Document:
+    def __init__(self, data):
+        self.api, self.version = data["name"], data["version"]
+        self.schemas = data["schemas"]
+        self.common = data["parameters"]
+        self.routes = []  # (HTTP method, flat template, template, method)
+        for method in _methods(data):
+            template = data["servicePath"] + method["path"]
+            flat = data["servicePath"] + method.get("flatPath", method["path"])
+            self.routes.append((method["httpMethod"], flat, template, method))
+            if upload := method.get("mediaUpload", {}).get("protocols", {}).get("simple"):
+                self.routes.append((method["httpMethod"], *[upload["path"][1:]] * 2, method))
+        # "nodes/{id}:stop" must be tried before "nodes/{id}", and "projects/{id}" before "{a}/{b}".
+        self.routes.sort(key=lambda route: -len(re.sub(r"\{.*?\}", "", route[1])))
+        for schema, field, kind in NEWER_FIELDS.get(self.api, ()):
+            self.schemas[schema]["properties"].setdefault(field, kind)
+
+    def match(self, verb, path):
+        for wanted, flat, template, method in self.routes:
+            # The first two tests only spare compiling a thousand patterns.
+            if wanted != verb or flat.count("/") != path.count("/"):
+                continue
+            if not all(literal in path for literal in re.split(r"\{.*?\}", flat)):
+                continue
+            if _bind(flat, path) is not None and (values := _bind(template, path)) is not None:
+                return method, values
+        raise Invalid(f"{self.api} {self.version} has no method {verb} /{path}", "NOT_FOUND")
+
+    def check_parameters(self, method, values, query):
+        """`query` is a list of pairs."""
+        known = method.get("parameters", {})
+        given = [name for name, _ in query]
+        for name in given:
+            spec = known.get(name) or self.common.get(name)
+            if not spec or spec["location"] != "query":
+                raise Invalid(f"{method['id']} has no query parameter '{name}'")
+            if given.count(name) > 1 and not spec.get("repeated"):
+                raise Invalid(f"the query parameter '{name}' is repeated")
+        for name, spec in known.items():
+            if spec.get("required") and name not in values and name not in given:
+                raise Invalid(f"{method['id']} needs the parameter '{name}'")
+        for name, value in [*values.items(), *query]:
+            spec = known.get(name) or self.common[name]
+            pattern = spec.get("pattern") or QUERY_TYPES.get(spec["type"], "(?s).*")
+            if not re.fullmatch(pattern, value):
+                raise Invalid(f"{name}: '{value}' does not match {pattern}")
+            if name != "alt":  # some documents leave "media" out of its values
+                _check_text(spec, value, name)
+
+    def check(self, schema, value, where="body"):
+        schema = self.schemas[schema["$ref"]] if "$ref" in schema else schema
+        kind = schema["type"]
+        if kind == "any" or value is None:
+            return
+        if type(value) not in JSON_TYPES[kind]:
+            raise Invalid(f"{where}: expected {kind}, not {json.dumps(value)[:80]}")
+        if kind == "string":
+            _check_text(schema, value, where)
+        elif kind == "array":
+            for index, item in enumerate(value):
+                self.check(schema["items"], item, f"{where}[{index}]")
+        elif kind == "object":
+            for key, item in value.items():
+                field = schema.get("properties", {}).get(key) or schema.get("additionalProperties")
+                if not field:
+                    raise Invalid(f'{where}: Unknown name "{key}": Cannot find field.')
+                self.check(field, item, f"{where}.{key}")
+        elif schema.get("format") == "int32" and not -(2**31) <= value < 2**31:
+            raise Invalid(f"{where}: {value} does not fit 32 bits")
+
+    def fields(self, reference):
+        """The properties of a method's "request" or "response"."""
+        return self.schemas[reference["$ref"]].get("properties", {}) if reference else {}
+
+
+def _check_text(schema, value, where):
+    form = schema.get("format")
+    if "enum" in schema and value not in schema["enum"]:
+        raise Invalid(f"{where}: '{value}' is not one of {', '.join(schema['enum'])}")
+    if form in FORMATS and not re.fullmatch(FORMATS[form], value):
+        raise Invalid(f"{where}: '{value}' is not a {form}")
+    if form == "byte":
+        try:
+            base64.b64decode(value + "=" * (-len(value) % 4), b"-_", validate=True)
+        except ValueError:
+            raise Invalid(f"{where}: '{value}' is not base64") from None

@@ -1,0 +1,195 @@
+"""The bed's real API server and registry, behind fronts that take the fake's Google tokens.
+
+Google's host names resolve nowhere here, so muster reaches them through a proxy of the test's own.
+"""
+
+import base64
+import select
+import socket
+import ssl
+from fnmatch import fnmatchcase
+
+from support.api import HOST, PORT, client_tls, server_tls
+from support.google import PROJECT, REGION
+from support.google.identity import openssl
+from support.proxy import Proxy, Reply
+from support.server import Handler, Server
+
+PUBLIC_NAMES = ("*.pkg.dev", f"*.{REGION}.gke.goog")
+
+
+class Internet(Server):
+    """An HTTPS proxy that leads the names in `hosts` (patterns) to servers, and no others.
+
+    Those servers use `tls`, which muster trusts as it would a public certificate.
+    """
+
+    def __init__(self, muster, folder):
+        super().__init__(_Tunnel)
+        self.hosts = {}
+        key, certificate = folder / "public.key", folder / "public.crt"
+        names = ",".join(f"DNS:{name}" for name in PUBLIC_NAMES)
+        openssl(
+            *("req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"),
+            *("-subj", "/CN=public", "-addext", f"subjectAltName={names}"),
+            *("-keyout", key, "-out", certificate),
+        )
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(certificate, key)
+        muster.env |= {
+            "HTTPS_PROXY": self.url,
+            "NO_PROXY": f"{HOST},127.0.0.1",
+            "SSL_CERT_FILE": str(certificate),
+        }
+
+
+class _Tunnel(Handler):
+    def serve(self):
+        self.close_connection = True
+        hosts = self.server.hosts
+        front = next((hosts[name] for name in hosts if fnmatchcase(self.path, f"{name}:443")), None)
+        if self.command != "CONNECT" or not front:
+            return self.reply(502, "no such host")
+        with socket.create_connection(front.server_address) as link:
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            other = {link: self.connection, self.connection: link}
+            while True:
+                for source in select.select(list(other), [], [])[0]:
+                    if not (data := source.recv(1 << 18)):
+                        return
+                    other[source].sendall(data)
+
+
+class _Front(Proxy):
+    """A Proxy that lets `admit` see each request first. A test's own hook goes in `then`."""
+
+    def __init__(self, google, upstream, tls, upstream_tls=None):
+        self.google = google
+        self.then = None
+        super().__init__(upstream, self._judge, tls=tls, upstream_tls=upstream_tls)
+        google.fronts.append(self)
+
+    def _judge(self, request):
+        request.authorization = request.headers.get("Authorization", "")
+        del request.headers["Authorization"]
+        return self.admit(request) or (self.then(request) if self.then else None)
+
+
+class ControlPlane(_Front):
+    """A Google account acts as the user of `kube`: the administrator, or that of `as_user`."""
+
+    def __init__(self, google, kube, tls):
+        self.kube = kube
+        super().__init__(google, f"{HOST}:{PORT}", tls, self._identity)
+
+    def _identity(self, request):
+        return client_tls(self.kube.bed, admin="Authorization" not in request.headers)
+
+    def admit(self, request):
+        if not self.google.identity.account_of(request.authorization.removeprefix("Bearer ")):
+            status = {"kind": "Status", "status": "Failure", "reason": "Unauthorized", "code": 401}
+            return Reply(401, status | {"message": "Unauthorized"})
+        if token := self.kube.config["users"][0]["user"].get("token"):
+            request.headers["Authorization"] = f"Bearer {token}"
+        return None
+
+
+class Cluster:
+    """The bed as a GKE cluster. `resource` is what clusters.get gives, for tests to edit.
+
+    `flags` select it and the test's namespace. `ip` and `dns` are the proxies at its endpoints.
+    """
+
+    def __init__(self, google, kube, internet, name="demo", location=REGION):
+        self.google, self.kube, self.name, self.location = google, kube, name, location
+        self.path = f"projects/{PROJECT}/locations/{location}/clusters/{name}"
+        self.target = f"gke://{PROJECT}/{location}/{name}"
+        self.flags = ["--target", self.target, "--namespace", kube.namespace]
+        self.ip = ControlPlane(google, kube, server_tls(kube.bed))
+        self.dns = ControlPlane(google, kube, internet.tls)
+        self.dns_name = f"gke-{name}-{len(internet.hosts)}.{REGION}.gke.goog"
+        internet.hosts[self.dns_name] = self.dns
+        zones = [location] if location.count("-") == 2 else [f"{location}-{z}" for z in "abc"]
+        self.resource = google.put(
+            "container",
+            self.path,
+            status="RUNNING",
+            location=location,
+            locations=zones,
+            currentMasterVersion="1.34.3-gke.1000000",
+            **self.endpoints(),
+        )
+
+    def endpoints(self):
+        """The fields that lead to the bed, for any cluster resource that should."""
+        authority = base64.b64encode((self.kube.bed / "pki/ca.crt").read_bytes()).decode()
+        return {
+            "endpoint": self.ip.address,
+            "masterAuth": {"clusterCaCertificate": authority},
+            "controlPlaneEndpointsConfig": {
+                "dnsEndpointConfig": {"endpoint": self.dns_name, "allowExternalTraffic": True},
+                "ipEndpointsConfig": {"enabled": True},
+            },
+        }
+
+    def add_pool(self, name, machine_type, nodes=1, config=None, **fields):
+        """Returns a new node pool. It has no Nodes: make those with `kube.fake_node`."""
+        pool = {
+            "status": "RUNNING",
+            "initialNodeCount": nodes,
+            "locations": self.resource["locations"][:1],
+            "config": {"machineType": machine_type, **(config or {})},
+        }
+        return self.google.put("container", f"{self.path}/nodePools/{name}", **pool | fields)
+
+
+class Registry(_Front):
+    """Artifact Registry at LOCATION-docker.pkg.dev. Kubelets cannot pull from it.
+
+    What is pushed to HOST/PROJECT/REPOSITORY/NAME is in the bed's registry, without the HOST.
+    """
+
+    def __init__(self, google, kube, internet):
+        super().__init__(google, kube.registry, internet.tls)
+        internet.hosts["*-docker.pkg.dev"] = self
+
+    def add_repository(self, name, location=REGION):
+        """Returns its address."""
+        path = f"locations/{location}/repositories/{name}"
+        self.google.put("artifactregistry", path, format="DOCKER")
+        return f"{location}-docker.pkg.dev/{PROJECT}/{name}"
+
+    def admit(self, request):
+        host = request.headers["Host"]
+        scheme, _, token = request.authorization.partition(" ")
+        if scheme == "Basic":
+            user, _, token = base64.b64decode(token).decode().partition(":")
+            token = token if user == "oauth2accesstoken" else None
+        if not self.google.identity.account_of(token):
+            challenge = {"WWW-Authenticate": f'Bearer realm="https://{host}/v2/token"'}
+            return _refusal(401, "UNAUTHORIZED", "authentication failed", challenge)
+        if request.path == "/v2/token":
+            return Reply(200, {"token": token, "expires_in": 43200})
+        request.headers["X-Forwarded-Proto"] = "https"
+        return None if request.path == "/v2/" else self._admit_to_repository(request, host)
+
+    def _admit_to_repository(self, request, host):
+        project, repository = request.path.split("/")[2:4]
+        location = host.removesuffix("-docker.pkg.dev")
+        name = f"projects/{project}/locations/{location}/repositories/{repository}"
+        verb = "download" if request.method in ("GET", "HEAD") else "upload"
+        permission = f"artifactregistry.repositories.{verb}Artifacts"
+        if permission in self.google.denied:
+            return _refusal(403, "DENIED", f'Permission "{permission}" denied on "{name}"')
+        with self.google.lock:
+            self.google.operations.settle()
+            if name not in self.google.resources["artifactregistry"]:
+                return _refusal(404, "NAME_UNKNOWN", f'Repository "{repository}" not found')
+        if not request.headers.get("Content-Range", "0-").startswith("0-"):
+            return _refusal(405, "UNSUPPORTED", "chunked uploads are not supported")
+        return None
+
+
+def _refusal(status, code, message, headers=None):
+    return Reply(status, {"errors": [{"code": code, "message": message}]}, headers or {})

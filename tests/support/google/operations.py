@@ -1,0 +1,107 @@
+"""Long-running operations: GKE's, Compute's and the standard shape.
+
+They need no thread: `settle` finishes those that are due, and runs before every request.
+"""
+
+import re
+import time
+
+from support.google.errors import GoogleError, not_found
+
+COMPUTE = "https://www.googleapis.com/compute/v1/"
+
+
+class Operation:
+    """`finish()` makes the change and may return the resource; `undo()` runs if it fails."""
+
+    def __init__(self, call, name, target, finish, undo):
+        self.api, self.method, self.name, self.target = call.api, call.method, name, target
+        self.due = time.monotonic() + call.google.duration_of(call.method)
+        self.done = False
+        self.error = call.doom
+        self.result = None
+        self._finish, self._undo = finish, undo
+
+    def complete(self):
+        self.done = True
+        try:
+            if not self.error and self._finish:
+                self.result = self._finish()
+        except GoogleError as error:
+            self.error = error
+        if self.error and self._undo:
+            self._undo()
+
+    def view(self):
+        shapes = {"compute": self._as_compute, "container": self._as_gke}
+        return shapes.get(self.api, self._as_standard)(self.error if self.done else None)
+
+    def _status(self):
+        return {"name": self.name.rpartition("/")[2], "status": "DONE" if self.done else "RUNNING"}
+
+    def _as_standard(self, error):
+        view = {"name": self.name, "metadata": {"target": self.target}}
+        if error:
+            return view | {"done": True, "error": _rpc_status(error)}
+        return view | ({"done": True, "response": self.result or {}} if self.done else {})
+
+    def _as_gke(self, error):
+        view = self._status() | {
+            "selfLink": f"https://container.googleapis.com/v1/{self.name}",
+            "targetLink": f"https://container.googleapis.com/v1/{self.target}",
+        }
+        if error:
+            view |= {"error": {"code": error.code, "message": error.message}}
+            view |= {"statusMessage": error.message}
+        if error and error.reason:
+            view["nodepoolConditions"] = [{"code": error.reason, "message": error.message}]
+        return view
+
+    def _as_compute(self, error):
+        scope = self.name.rpartition("/operations/")[0]
+        view = self._status() | {
+            "kind": "compute#operation",
+            "selfLink": COMPUTE + self.name,
+            "targetLink": COMPUTE + self.target,
+        }
+        if kind := re.search("/(zone|region)s/", scope):
+            view[kind[1]] = COMPUTE + scope
+        if error:
+            entry = {"code": error.reason or error.status, "message": error.message}
+            view |= {"error": {"errors": [entry]}, "httpErrorStatusCode": error.http}
+        return view
+
+
+def _rpc_status(error):
+    return {"code": error.code, "message": error.message, **error.details()}
+
+
+def _scope(api, target):
+    if api == "compute":
+        found = re.match("projects/[^/]+/(zones|regions)/[^/]+", target)
+        return f"{found[0]}/" if found else f"projects/{target.split('/')[1]}/global/"
+    found = re.match("projects/[^/]+/locations/[^/]+", target)
+    return f"{found[0]}/" if found else ""
+
+
+class Operations(dict):
+    """By (API, full name)."""
+
+    def begin(self, call, target, finish=None, undo=None):
+        """Returns the reply to the request that begins an operation on the resource `target`."""
+        name = f"{_scope(call.api, target)}operations/operation-{len(self) + 1}"
+        self[call.api, name] = Operation(call, name, target, finish, undo)
+        return self[call.api, name].view()
+
+    def find(self, api, name):
+        if (api, name) not in self:
+            raise not_found(name)
+        return self[api, name]
+
+    def running(self, api=None):
+        return [each for each in self.values() if not each.done and api in (None, each.api)]
+
+    def settle(self, everything=False):
+        for operation in sorted(self.running(), key=lambda each: each.due):
+            if everything or operation.due <= time.monotonic():
+                operation.complete()

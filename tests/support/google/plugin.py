@@ -1,0 +1,50 @@
+"""The fixtures that stand in for Google Cloud."""
+
+import pytest
+
+from support.google import PROJECT, USER
+from support.google.client import Client
+from support.google.fake import Google
+from support.google.fronts import Cluster, Internet, Registry
+from support.google.gcloud import GcloudFiles
+
+
+@pytest.fixture
+def google(shared, muster):
+    """The fake, with muster logged in to it as USER. `google.gcloud` edits gcloud's files.
+
+    A request that the discovery documents do not allow fails the test.
+    """
+    with Google() as fake:
+        fake.gcloud = GcloudFiles(muster.home)
+        fake.gcloud.log_in(USER, fake.identity.user(USER))
+        fake.gcloud.set("core/project", PROJECT)
+        muster.env |= fake.environment()
+        yield fake
+        for front in fake.fronts:
+            front.close()
+    assert not fake.invalid, "\n".join(fake.invalid)
+
+
+@pytest.fixture
+def google_client(muster, google):
+    return Client(muster, google)
+
+
+@pytest.fixture
+def internet(muster, tmp_path):
+    with Internet(muster, tmp_path) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def gke(google, kube, internet, muster):
+    """The bed as the cluster gke://demo-project/us-central1/demo. muster has no kubeconfig."""
+    del muster.env["KUBECONFIG"]
+    return Cluster(google, kube, internet)
+
+
+@pytest.fixture
+def artifact_registry(google, kube, internet):
+    """The bed's registry as Artifact Registry, with no repositories yet."""
+    return Registry(google, kube, internet)
