@@ -55,6 +55,15 @@ char *easy_url_part(struct arena *arena, const char *url, CURLUPart part)
     return get_part(arena, parse_url(arena, url), part);
 }
 
+char *easy_url_resolve(struct arena *arena, const char *base, const char *link)
+{
+    CURLU *url = parse_url(arena, base);
+
+    if (!url || curl_url_set(url, CURLUPART_URL, link, 0) != CURLUE_OK)
+        return NULL;
+    return get_part(arena, url, CURLUPART_URL);
+}
+
 static void set_pem(CURL *easy, CURLoption option, const char *pem)
 {
     struct curl_blob blob = {(char *)pem, pem ? strlen(pem) : 0, CURL_BLOB_COPY};
@@ -113,7 +122,7 @@ static const char *rename_server(struct arena *arena, CURL *easy, const char *ur
     return get_part(arena, parsed, CURLUPART_URL);
 }
 
-static bool is_loopback(const char *host)
+bool easy_is_loopback(const char *host)
 {
     return text_among(host, WORDS("localhost", "[::1]")) ||
            (text_starts(host, "127.") && !host[strspn(host, "0123456789.")]);
@@ -129,7 +138,7 @@ CURL *easy_open(struct arena *arena, const char *url, const struct http_route *r
     if (route->proxy) {
         curl_easy_setopt(easy, CURLOPT_PROXY, route->proxy);
         curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
-    } else if (is_loopback(easy_url_part(arena, url, CURLUPART_HOST))) {
+    } else if (easy_is_loopback(easy_url_part(arena, url, CURLUPART_HOST))) {
         curl_easy_setopt(easy, CURLOPT_PROXY, "");
     }
     if (route->server_name)

@@ -14,5 +14,11 @@ struct curl_slist *easy_list(struct arena *arena, const struct strs *lines);
 /* One part of a URL, such as CURLUPART_HOST, or NULL if the URL is invalid. */
 char *easy_url_part(struct arena *arena, const char *url, CURLUPart part);
 
+/* Where `link`, which may be relative, leads from `base`; NULL if either is invalid. */
+char *easy_url_resolve(struct arena *arena, const char *base, const char *link);
+
+/* Goes by the name alone. `host` has no port, and may be NULL. */
+bool easy_is_loopback(const char *host);
+
 /* Fails with "HOST: CAUSE". `detail` is the handle's error buffer. */
 int easy_error(const char *url, CURLcode code, const char *detail, struct err *err);

@@ -193,6 +193,7 @@ static bool authorize(struct transfer *transfer)
     if (!auth)
         return true;
     auth->busy = true;
+    auth->refused = rejected ? &transfer->call : NULL;
     int result = auth->get(auth, rejected, &value, &transfer->call.error);
     auth->busy = false;
 

@@ -29,7 +29,8 @@ struct http_auth {
      * answer to that is different, the request is sent once more.
      */
     int (*get)(struct http_auth *auth, const char *rejected, const char **value, struct err *err);
-    bool busy; /* private */
+    const struct http_call *refused; /* while get() has `rejected`: the call, for its headers */
+    bool busy;                       /* private */
 };
 
 struct http_call;

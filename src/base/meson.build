@@ -1,6 +1,7 @@
 sources += files(
   'arena.c',
   'buf.c',
+  'cache.c',
   'clock.c',
   'crypto.c',
   'easy.c',
@@ -17,6 +18,7 @@ sources += files(
   'report.c',
   'table.c',
   'text.c',
+  'thread.c',
   'vec.c',
   'yaml_read.c',
   'yaml_write.c',

@@ -41,6 +41,24 @@ char *path_absolute(struct arena *arena, const char *path)
     return arena_strdup(arena, text_or(clean.data, "/"));
 }
 
+char *path_clean(struct arena *arena, const char *path)
+{
+    struct strs parts = strs_split(arena, path, '/'), kept = {0};
+    bool absolute = *path == '/';
+
+    vec_each (part, &parts) {
+        bool up = text_is(*part, "..");
+
+        if (up && kept.len && !text_is(kept.items[kept.len - 1], ".."))
+            kept.len--;
+        else if (**part && !text_is(*part, ".") && !(up && absolute))
+            vec_push(arena, &kept, *part);
+    }
+    if (!kept.len && !absolute)
+        return arena_strdup(arena, ".");
+    return arena_printf(arena, "%s%s", absolute ? "/" : "", strs_join(arena, &kept, "/"));
+}
+
 char *path_home(struct arena *arena, const char *path)
 {
     const char *home = text_env("HOME");

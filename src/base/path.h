@@ -10,6 +10,9 @@ char *path_parent(struct arena *arena, const char *path);
 /* Makes `path` absolute and drops "." parts and repeated slashes. It need not exist. */
 char *path_absolute(struct arena *arena, const char *path);
 
+/* Drops "." parts and spare slashes, and cancels ".." against the part before it, links or not. */
+char *path_clean(struct arena *arena, const char *path);
+
 /* `path` under the user's home directory. */
 char *path_home(struct arena *arena, const char *path);
 
