@@ -1,3 +1,7 @@
 sources += files(
+  'reference.c',
+  'registry.c',
+  'registry_auth.c',
+  'registry_login.c',
 )
 subdir('google')
