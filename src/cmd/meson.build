@@ -3,6 +3,7 @@ sources += files(
   'console.c',
   'ending.c',
   'help.c',
+  'image_build.c',
   'job.c',
   'job_cancel.c',
   'job_config.c',

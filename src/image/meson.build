@@ -1,2 +1,18 @@
 sources += files(
+  'base_image.c',
+  'blob.c',
+  'context.c',
+  'download.c',
+  'glob.c',
+  'ignore.c',
+  'image.c',
+  'layers.c',
+  'packer.c',
+  'platform.c',
+  'push.c',
+  'recipe.c',
+  'review.c',
+  'tar.c',
+  'upload.c',
+  'workdir.c',
 )

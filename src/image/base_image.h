@@ -1,0 +1,30 @@
+/* The image that a build adds its layers to. */
+#pragma once
+
+#include "image/blob.h"
+#include "image/platform.h"
+
+#include "client/registry.h"
+
+#define MEDIA_OCI_MANIFEST "application/vnd.oci.image.manifest.v1+json"
+#define MEDIA_DOCKER_MANIFEST "application/vnd.docker.distribution.manifest.v2+json"
+
+struct base_image {
+    struct registry *registry;
+    const char *digest;              /* of `manifest` */
+    const json_t *manifest, *config; /* for one platform, and checked to agree with each other */
+    bool oci;                        /* or else it has Docker's media types */
+};
+
+/* Looks a tag up afresh each time. What is named by digest is verified, and cached. */
+int base_image_resolve(struct arena *arena, struct registry *registry,
+                       const struct reference *reference, const struct platform *platform,
+                       struct base_image *base, struct err *err);
+
+/* What an entry of the manifest's "layers" describes. */
+struct blob base_image_layer(const json_t *descriptor);
+
+/* Whether registries leave that layer out, because it is fetched from elsewhere. */
+bool base_image_layer_is_foreign(const json_t *descriptor);
+
+bool base_image_runs_as_root(const struct base_image *base);

@@ -1,0 +1,269 @@
+#include "image/image.h"
+
+#include "image/push.h"
+#include "image/review.h"
+#include "image/workdir.h"
+
+#include "base/fs.h"
+#include "base/loop.h"
+#include "base/text.h"
+#include "base/thread.h"
+
+#include <string.h>
+
+/* Container runtimes cannot stack many more than this. */
+#define IMAGE_LAYERS_MAX 120
+
+struct names {
+    struct reference base, repository;
+    struct platform platform;
+};
+
+/* The walk has a thread, so that the network is served meanwhile. */
+struct walker {
+    const char *dir;
+    pthread_t thread;
+    atomic_bool stop, done;
+    struct arena arena;
+    struct context *context;
+    struct err error;
+};
+
+struct image_build {
+    struct arena *arena;
+    struct names names;
+    const struct context *context;
+    struct recipe recipe;
+    struct push_request push;
+};
+
+static int read_name(struct arena *arena, const char *flag, const char *text,
+                     struct reference *reference, struct err *err)
+{
+    if (reference_parse(arena, text, reference, err) < 0)
+        return err_wrap(err, "%s %s", flag, text);
+    return 0;
+}
+
+int image_check_context(const char *dir, struct err *err)
+{
+    struct stat info;
+
+    if (!dir) {
+        err_usage(err, "--base-image: it needs --build-context, the directory to ship");
+        return err_hint(err, "add '--build-context .', or run an image as it is with --image");
+    }
+    if (stat(dir, &info) < 0) {
+        err_errno(err, "--build-context %s", dir);
+        err->kind = ERR_USAGE;
+        return -1;
+    }
+    return S_ISDIR(info.st_mode) ? 0 : err_usage(err, "--build-context %s: not a directory", dir);
+}
+
+static int check_build(struct arena *arena, const struct code *code, struct names *names,
+                       struct err *err)
+{
+    if (read_name(arena, "--base-image", code->base_image, &names->base, err) < 0 ||
+        image_check_context(code->build_context, err) < 0)
+        return -1;
+    if (!code->image_repo) {
+        err_usage(err, "--base-image: it needs --image-repo, the repository to push to");
+        return err_hint(err, "save one with 'muster job config set image-repo HOST/PATH'");
+    }
+    if (read_name(arena, "--image-repo", code->image_repo, &names->repository, err) < 0)
+        return -1;
+    if (names->repository.digest)
+        return err_usage(err, "--image-repo %s: a repository has no digest", code->image_repo);
+    if (!strchr(names->repository.name, '/')) {
+        err_usage(err, "--image-repo %s: expected HOST/PATH", code->image_repo);
+        return err_hint(err, "for example us-docker.pkg.dev/PROJECT/REPOSITORY/trainer");
+    }
+    if (platform_parse(arena, code->platform, &names->platform, err) < 0)
+        return err_wrap(err, "--platform %s", code->platform);
+    if (code->workdir && *code->workdir != '/')
+        return err_usage(err, "--workdir %s: not an absolute path", code->workdir);
+    return 0;
+}
+
+int image_check(const struct code *code, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    struct names names;
+
+    if (code->base_image)
+        return check_build(&arena, code, &names, err);
+    return code->image ? read_name(&arena, "--image", code->image, &names.base, err) : 0;
+}
+
+const char *image_placeholder(struct arena *arena, const struct code *code)
+{
+    scoped(err) struct err ignored = {0};
+    struct reference repository;
+
+    if (!code->base_image)
+        return code->image;
+    reference_parse(arena, text_or(code->image_repo, "image"), &repository, &ignored);
+    return arena_printf(arena, "%s@sha256:%064d", repository.name, 0);
+}
+
+static void *walk(void *data)
+{
+    struct walker *walker = data;
+
+    walker->context = context_walk(&walker->arena, walker->dir, &walker->stop, &walker->error);
+    walker->done = true;
+    loop_wake();
+    return NULL;
+}
+
+static void release_walker(void *data)
+{
+    struct walker *walker = data;
+
+    walker->stop = true;
+    pthread_join(walker->thread, NULL);
+    arena_release(&walker->arena);
+    err_release(&walker->error);
+}
+
+static struct walker *start_walk(struct arena *arena, const char *dir, struct err *err)
+{
+    struct walker *walker = arena_new(arena, struct walker);
+
+    walker->dir = arena_strdup(arena, dir);
+    if (thread_start(&walker->thread, walk, walker, err) < 0)
+        return NULL;
+    arena_defer(arena, release_walker, walker);
+    return walker;
+}
+
+static int finish_walk(struct image_build *build, const struct walker *walker, struct err *err)
+{
+    while (!walker->done) {
+        if (loop_wait(NEVER, err) < 0)
+            return -1;
+    }
+    if (!(build->context = walker->context))
+        return err_copy(err, &walker->error);
+    vec_each (file, &build->context->files) {
+        if (text_starts(file->path, ".wh.") || strstr(file->path, "/.wh.")) {
+            err_usage(err, "%s: in an image, a name that starts with .wh. deletes a file",
+                      file->path);
+            return err_hint(err, "rename it, or list it in the ignore file");
+        }
+    }
+    return 0;
+}
+
+/* Makes a job's name fit for the start of a tag. */
+static const char *tag_stem(struct arena *arena, const char *hint)
+{
+    const char *stem = arena_printf(arena, "%.100s", text_or(hint, ""));
+
+    return reference_is_tag(stem) ? stem : "muster";
+}
+
+static void open_destination(struct image_build *build, const struct image_request *request)
+{
+    const struct reference *base = &build->names.base, *repository = &build->names.repository;
+    bool can_mount =
+        text_is(base->host, repository->host) && !text_is(base->repository, repository->repository);
+    const struct registry_access access = {
+        .push = true, .mount_from = can_mount ? base->repository : NULL, .login = request->login};
+
+    build->push = (struct push_request){
+        .recipe = &build->recipe,
+        .registry = registry_open(build->arena, repository, &access),
+        .mount_from = access.mount_from,
+        .tag = repository->tag,
+        .tag_stem = tag_stem(build->arena, request->tag_hint),
+        .report = request->report,
+    };
+    registry_warm_up(build->push.registry);
+}
+
+static int resolve_base(struct image_build *build, const struct image_request *request,
+                        struct err *err)
+{
+    struct arena *arena = build->arena;
+    struct recipe *recipe = &build->recipe;
+    const struct names *names = &build->names;
+    struct registry *registry =
+        registry_open(arena, &names->base, &(struct registry_access){.login = request->login});
+
+    if (base_image_resolve(arena, registry, &names->base, &names->platform, &recipe->base, err) < 0)
+        return -1;
+
+    const char *workdir = workdir_choose(arena, &recipe->base, request->code->workdir);
+
+    if (!(recipe->workdir = workdir_resolve(arena, &recipe->base, workdir, err)))
+        return -1;
+    if (!text_is(recipe->workdir, workdir))
+        report_notice(request->report, "In the base image, %s leads to %s", workdir,
+                      recipe->workdir);
+    return 0;
+}
+
+static void plan_layers(struct image_build *build)
+{
+    struct recipe *recipe = &build->recipe;
+    size_t below = json_array_size(json_at(recipe->base.manifest, "layers"));
+    const struct tar_spec whole = {
+        .context = build->context,
+        .files = build->context->files,
+        .prefix = path_join(build->arena, recipe->workdir, "") + 1,
+        .writable_dirs = !base_image_runs_as_root(&recipe->base),
+    };
+
+    recipe->layers =
+        layers_plan(build->arena, &whole, IMAGE_LAYERS_MAX - MIN(below, IMAGE_LAYERS_MAX - 1));
+}
+
+static int prepare(struct image_build *build, const struct image_request *request, struct err *err)
+{
+    if (check_build(build->arena, request->code, &build->names, err) < 0)
+        return -1;
+
+    const struct walker *walker = start_walk(build->arena, request->code->build_context, err);
+
+    if (!walker)
+        return -1;
+    open_destination(build, request);
+    if (resolve_base(build, request, err) < 0)
+        return err_wrap(err, "base image %s", request->code->base_image);
+    if (finish_walk(build, walker, err) < 0)
+        return -1;
+    review_warn(build->context, request->report);
+    plan_layers(build);
+    return review_confirm_size(build->context, request->report, err);
+}
+
+struct image_build *image_prepare(struct arena *arena, const struct image_request *request,
+                                  struct err *err)
+{
+    struct image_build *build = arena_new(arena, struct image_build);
+
+    build->arena = arena;
+    return prepare(build, request, err) < 0 ? NULL : build;
+}
+
+int image_push(struct image_build *build, struct image_result *result, struct err *err)
+{
+    const char *name = build->names.repository.name;
+    struct push_result pushed;
+
+    if (push_image(build->arena, &build->push, &pushed, err) < 0)
+        return err_wrap(err, "cannot push to %s", name);
+    *result = (struct image_result){
+        .image = arena_printf(build->arena, "%s@%s", name, pushed.digest),
+        .workdir = build->recipe.workdir,
+        .files = build->context->file_count,
+        .uploaded_bytes = pushed.uploaded_bytes,
+    };
+    report_notice(build->push.report, "Shipped %zu file%s (%s) to %s in %s:%s; uploaded %s",
+                  result->files, text_plural((int64_t)result->files),
+                  text_size(build->arena, build->context->bytes), result->workdir, name, pushed.tag,
+                  text_size(build->arena, pushed.uploaded_bytes));
+    return 0;
+}

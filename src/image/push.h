@@ -1,0 +1,24 @@
+/* Packs the layers that a repository lacks, uploading each as soon as it is ready. */
+#pragma once
+
+#include "image/recipe.h"
+
+#include "base/report.h"
+
+struct push_request {
+    struct recipe *recipe;
+    struct registry *registry;
+    const char *mount_from; /* the base's repository, if it is another on the same host */
+    const char *tag;        /* or NULL, for `tag_stem` and the start of the digest */
+    const char *tag_stem;
+    struct report *report;
+};
+
+struct push_result {
+    const char *digest, *tag;
+    uint64_t uploaded_bytes;
+};
+
+/* The manifest goes last, so a push that fails leaves no image and moves no tag. */
+int push_image(struct arena *arena, const struct push_request *request, struct push_result *result,
+               struct err *err);

@@ -1,0 +1,41 @@
+/*
+ * Files of a build context as a tar stream that depends on their names, contents and whether they
+ * are executable, and on nothing else. Root owns them and anyone can read them.
+ */
+#pragma once
+
+#include "image/context.h"
+
+#include <sys/types.h>
+
+#define TAR_BLOCK 512
+
+struct tar_header {
+    char name[100], mode[8], uid[8], gid[8], size[12], time[12], checksum[8], type, link[100];
+    char magic[6], version[2], user[32], group[32], device[16], prefix[155], unused[12];
+};
+
+_Static_assert(sizeof(struct tar_header) == TAR_BLOCK, "a header is one block");
+
+struct tar_spec {
+    const struct context *context;
+    struct context_files files; /* all or some of the context's, in its order */
+
+    /*
+     * Goes before each name: "", or a relative path that ends with a slash. Its directories get no
+     * entries, so that where they exist they keep their owners and modes.
+     */
+    const char *prefix;
+    bool writable_dirs; /* by any user */
+};
+
+struct tar *tar_open(struct arena *arena, const struct tar_spec *spec);
+
+/*
+ * Returns the next bytes, fewer than `room` only at the end. Fails if a file has gone, or changes
+ * while it is read. It does not use the event loop or the arena, so any thread may call it.
+ */
+ssize_t tar_read(struct tar *tar, char *data, size_t room, struct err *err);
+
+/* Whether a file that it has read was no longer as the walk found it. */
+bool tar_saw_changes(const struct tar *tar);
