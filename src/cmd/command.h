@@ -54,9 +54,18 @@ struct program {
     const char *name;
     const char *about;
     const struct command *const *commands; /* ended by NULL */
+
+    /* If set, rewrites the tool's own spellings, such as --nospot, before the words are parsed. */
+    int (*respell)(struct arena *arena, struct strs *words, struct err *err);
 };
 
 extern const struct program muster_program;
+
+/* The tools that muster stands in for; ended by NULL. */
+extern const struct program *const stand_ins[];
+
+/* The tool that the binary's name, or else the first word, asks for; or muster. Drops that word. */
+const struct program *program_choose(const char *path, struct strs *words);
 
 /* Declares `each` as a pointer to each of a program's commands in turn. */
 #define command_each(each, program)                                                                \

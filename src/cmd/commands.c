@@ -1,5 +1,9 @@
 #include "cmd/commands.h"
 
+#include "base/text.h"
+
+#include <string.h>
+
 /* In the order of the help. */
 static const struct command *const commands[] = {
     &run_command,
@@ -23,3 +27,26 @@ const struct program muster_program = {
     .about = "muster runs multi-worker jobs on this machine, on Kubernetes and on Google Cloud.",
     .commands = commands,
 };
+
+const struct program *const stand_ins[] = {
+    NULL, /* the end */
+};
+
+static const struct program *find_stand_in(const char *name)
+{
+    const struct program *const *each = stand_ins;
+
+    while (*each && !text_is(name, (*each)->name))
+        each++;
+    return *each;
+}
+
+const struct program *program_choose(const char *path, struct strs *words)
+{
+    const char *slash = strrchr(path, '/');
+    const struct program *program = find_stand_in(slash ? slash + 1 : path);
+
+    if (!program && words->len && (program = find_stand_in(words->items[0])))
+        *words = (struct strs){words->items + 1, words->len - 1};
+    return program ? program : &muster_program;
+}

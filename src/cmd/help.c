@@ -95,6 +95,9 @@ static void write_overview(const struct invocation *call, struct buf *out)
         if (rest)
             write_entry(out, rest, (*each)->summary, COMMAND_COLUMN);
     }
+    for (size_t i = 0; call->program == &muster_program && !*topic && stand_ins[i]; i++)
+        write_entry(out, stand_ins[i]->name, "take that tool's words, as a link of that name does",
+                    COMMAND_COLUMN);
     buf_printf(out, "\nRun '%s %sCOMMAND --help' for its flags and an example.\n", program, topic);
 }
 

@@ -20,8 +20,10 @@ static void open_standard_streams(void)
     }
 }
 
-static int dispatch(struct invocation *call, const struct strs *words, struct err *err)
+static int dispatch(struct invocation *call, struct strs *words, struct err *err)
 {
+    if (call->program->respell && call->program->respell(call->arena, words, err) < 0)
+        return -1;
     if (command_parse(call, words, err) < 0)
         return -1;
     if (call->version) {
@@ -53,7 +55,7 @@ int main(int argc, char **argv)
 {
     scoped(arena) struct arena arena = {0};
     scoped(err) struct err err = {0};
-    struct invocation call = {.arena = &arena, .program = &muster_program};
+    struct invocation call = {.arena = &arena};
     struct strs words = {0};
 
     open_standard_streams();
@@ -63,6 +65,7 @@ int main(int argc, char **argv)
     signal(SIGCHLD, SIG_DFL);
     for (int i = 1; i < argc; i++)
         vec_push(&arena, &words, argv[i]);
+    call.program = program_choose(argc ? argv[0] : "", &words);
 
     int code = dispatch(&call, &words, &err);
 
