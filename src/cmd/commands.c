@@ -19,6 +19,7 @@ static const struct command *const commands[] = {
     &job_config_list_command,
     &job_config_show_command,
     &image_build_command,
+    &shapes_command,
     NULL, /* the end */
 };
 

@@ -16,4 +16,5 @@ sources += files(
   'log_printer.c',
   'parse.c',
   'run.c',
+  'shapes.c',
 )

@@ -2,9 +2,11 @@ cmocka = dependency('cmocka')
 
 foreach name : [
   'base',
+  'shape',
   'yaml',
 ]
-  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))
+  program = executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka])
+  test(name, program, workdir: meson.project_source_root())
 endforeach
 
 # No test itself: the end-to-end tests of the Google client run it.

@@ -1,0 +1,31 @@
+/* The labels and taints that GKE puts on nodes, and the resources that they offer. */
+#pragma once
+
+#define GKE_KEY(name) "cloud.google.com/" name
+
+#define NODE_POOL GKE_KEY("gke-nodepool")
+#define NODE_MACHINE_TYPE "node.kubernetes.io/instance-type"
+#define NODE_HOSTNAME "kubernetes.io/hostname"
+#define NODE_ARCH "kubernetes.io/arch"
+#define NODE_GPU GKE_KEY("gke-accelerator")
+#define NODE_TPU GKE_KEY("gke-tpu-accelerator")
+#define NODE_TPU_TOPOLOGY GKE_KEY("gke-tpu-topology")
+#define NODE_PLACEMENT_POLICY GKE_KEY("placement-policy-name")
+
+#define NODE_SPOT GKE_KEY("gke-spot")
+#define NODE_PREEMPTIBLE GKE_KEY("gke-preemptible")
+#define NODE_PROVISIONING GKE_KEY("gke-provisioning")
+#define NODE_FLEX_START GKE_KEY("gke-flex-start")
+#define NODE_QUEUED GKE_KEY("gke-queued")
+#define NODE_RESERVATION GKE_KEY("reservation-name")
+#define NODE_RESERVATION_AFFINITY GKE_KEY("reservation-affinity")
+#define NODE_RESERVATION_PROJECT GKE_KEY("reservation-project")
+#define NODE_RESERVATION_BLOCK GKE_KEY("reservation-blocks")
+#define NODE_RESERVATION_SUB_BLOCK GKE_KEY("reservation-subblocks")
+
+/* These are also the keys of the taints that keep other pods off such nodes. */
+#define RESOURCE_GPU "nvidia.com/gpu"
+#define RESOURCE_TPU "google.com/tpu"
+
+/* The taint of a pool that is kept for GKE's own pods. */
+#define TAINT_SYSTEM "components.gke.io/gke-managed-components"
