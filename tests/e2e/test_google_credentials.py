@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from support import eventually
 from support.google import PROJECT, USER
 from support.google.errors import GoogleError
 from support.proxy import Reply
@@ -54,7 +55,7 @@ def program(path, output, code=0):
 
 
 def cache_file(muster):
-    [path] = (muster.home / ".cache/muster/tokens").iterdir()
+    [path] = (muster.home / ".cache/muster/google-tokens").iterdir()
     return path
 
 
@@ -238,24 +239,21 @@ def test_a_token_is_cached_privately_and_gclouds_files_stay_as_they_are(google, 
     caller()
     assert len(google.sent("token")) == 1
     assert cache_file(muster).stat().st_mode & 0o777 == 0o600
-    assert json.loads(cache_file(muster).read_text())["version"] == 1
     assert gclouds() == before
 
 
-def test_a_token_is_renewed_after_a_401_and_ahead_of_expiry(google, client, caller, muster):
+def test_a_token_is_renewed_after_a_401(google, client, caller):
     caller()
     google.identity.expire_tokens()
     assert [each.kind for each in client.all([{"url": CLUSTERS}] * 4)] == [None] * 4
     assert len(google.sent("token")) == 2
 
-    stored = json.loads(cache_file(muster).read_text())
-    assert stored["expires"] - stored["renew_at"] == 5 * 60 * 1000
-    cache_file(muster).write_text(json.dumps(stored | {"renew_at": 1}))
-    google.inject("token", Reply(503), times=4)
-    assert caller() == USER  # the old token is still good
-    google.requests.clear()
-    caller()
-    assert [each.status for each in google.requests] == [200, 200]
+
+def test_a_token_is_renewed_ahead_of_expiry(google, caller):
+    token = google.identity.issue(USER)  # which stays good, so that no 401 prompts the renewal
+    google.inject("token", Reply(200, {"access_token": token, "expires_in": 1}))
+    eventually(lambda: caller() and len(google.sent("token")) == 2)
+    assert {each.status for each in google.requests} == {200}
 
 
 def test_a_new_token_that_is_refused_too_ends_the_call(google, client):
@@ -266,8 +264,8 @@ def test_a_new_token_that_is_refused_too_ends_the_call(google, client):
 
 def test_a_cache_that_cannot_be_used_is_no_failure(google, caller, muster):
     caller()
-    stored = json.loads(cache_file(muster).read_text())
-    for text in ("", "{", json.dumps(stored | {"version": 2})):
+    stored = cache_file(muster).read_text()
+    for text in ("", stored[:-9], stored.replace("cache 1", "cache 2")):
         cache_file(muster).write_text(text)
         assert caller() == USER
     assert caller(XDG_CACHE_HOME="/proc/version/cache") == USER

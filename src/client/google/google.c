@@ -1,15 +1,13 @@
 #include "client/google/google.h"
 
+#include "base/cache.h"
 #include "base/clock.h"
-#include "base/crypto.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "client/google/fault.h"
 #include "client/google/grant.h"
 
-#include <string.h>
-
-#define CACHE_VERSION 1
+#define SHELF "google-tokens"
 #define RENEW_AHEAD (5 * MINUTE)
 
 /* Calls that were started together share one failure to sign in. */
@@ -65,10 +63,10 @@ char *google_identity(struct arena *arena, const struct google *google)
 }
 
 /*
- * The file is named by a hash of all that decides whose token it is. Tokens that cost nothing to
+ * The key holds all that decides whose token it is. Tokens that cost nothing to
  * get have none; nor has a VM's, since several VMs may share one home directory.
  */
-static const char *cache_path(struct arena *arena, const struct session *session)
+static const char *cache_key(struct arena *arena, const struct session *session)
 {
     const struct credential *credential = &session->credential;
     const struct gcloud_config *config = &session->google.config;
@@ -78,14 +76,11 @@ static const char *cache_path(struct arena *arena, const struct session *session
     if (credential->kind != CREDENTIAL_FILE && credential->kind != CREDENTIAL_GCLOUD)
         return NULL;
 
-    const char *key = arena_printf(
+    return arena_printf(
         arena, "%s\n%s\n%s\n%s\n%s", credential->json ? json_compact(arena, credential->json) : "",
         text_or(credential->account, ""), strs_join(arena, &credential->impersonated, ","),
         gcloud_endpoint(arena, config, grant_token_url(config, credential->json)),
         text_or(subject_file ? fs_read_text(arena, subject_file, &ignored) : NULL, ""));
-
-    return path_xdg(arena, XDG_CACHE,
-                    arena_printf(arena, "tokens/%s.json", sha256_hex(arena, key, strlen(key))));
 }
 
 static void hold(struct session *session, const char *token, int64_t renew_at, int64_t expires)
@@ -104,35 +99,32 @@ static bool usable(const struct session *session, const char *rejected, int64_t 
     return session->token && !text_is(session->token, rejected) && clock_now() < until;
 }
 
-/* The cache only saves time, so whatever is wrong with it is no failure. */
-static void load_cached(struct arena *arena, struct session *session, const char *path)
+static void load_cached(struct arena *arena, struct session *session, const char *key)
 {
-    scoped(err) struct err ignored = {0};
-    const json_t *stored = fs_read_json(arena, AT_FDCWD, path, &ignored);
-    const char *token = text_or(json_text(stored, "token"), NULL);
+    const json_t *stored = cache_get_json(arena, SHELF, key);
 
-    if (token && json_check_version(stored, CACHE_VERSION, &ignored) == 0)
-        hold(session, token, json_int(stored, 0, "renew_at"), json_int(stored, 0, "expires"));
+    if (json_text(stored, "token"))
+        hold(session, json_text(stored, "token"), json_int(stored, 0, "renew_at"),
+             json_int(stored, 0, "expires"));
 }
 
-static void store_cached(struct arena *arena, const struct session *session, const char *path)
+static void store_cached(struct arena *arena, const struct session *session, const char *key)
 {
-    scoped(err) struct err ignored = {0};
-    json_t *stored = json_make(
-        "{si so sI sI}", "version", CACHE_VERSION, "token", json_lossy(session->token), "renew_at",
-        (json_int_t)session->renew_at, "expires", (json_int_t)session->expires);
+    json_t *stored =
+        json_make("{so sI sI}", "token", json_lossy(session->token), "renew_at",
+                  (json_int_t)session->renew_at, "expires", (json_int_t)session->expires);
 
-    fs_write_json(AT_FDCWD, path, json_own(arena, stored), FS_PRIVATE, &ignored);
+    cache_put_json(SHELF, key, json_own(arena, stored));
 }
 
 static int renew(struct session *session, const char *rejected, struct err *err)
 {
     scoped(arena) struct arena arena = {0};
-    const char *path = cache_path(&arena, session);
+    const char *key = cache_key(&arena, session);
     struct grant grant;
 
-    if (path)
-        load_cached(&arena, session, path);
+    if (key)
+        load_cached(&arena, session, key);
     if (usable(session, rejected, session->renew_at))
         return 0;
     if (session->failure.kind && clock_steady() < session->failed_at + FAILURE_LASTS)
@@ -149,8 +141,8 @@ static int renew(struct session *session, const char *rejected, struct err *err)
     int64_t left = MAX(grant.expires - clock_now(), 0);
 
     hold(session, grant.token, grant.expires - MIN(RENEW_AHEAD, left / 2), grant.expires);
-    if (path)
-        store_cached(&arena, session, path);
+    if (key)
+        store_cached(&arena, session, key);
     return 0;
 }
 
