@@ -13,8 +13,8 @@ struct registry;
 
 struct registry_access {
     bool push;
-    const char *mount_from;             /* another repository on the same host, or NULL */
-    const struct registry_login *login; /* asked before Docker's config; may be NULL */
+    const char *mount_from;       /* another repository on the same host, or NULL */
+    struct registry_login *login; /* asked before Docker's config; may be NULL */
 };
 
 /* Sends nothing yet. */

@@ -68,25 +68,63 @@ char *registry_challenge_param(struct arena *arena, const char *challenge, const
     return NULL;
 }
 
+/* With the password in it, a saved token outlives neither that nor a change of account. */
 static const char *cache_key(const struct registry_auth *auth)
 {
-    return arena_printf(auth->arena, "%s %s", auth->host,
-                        strs_join(auth->arena, &auth->scopes, " "));
+    return arena_printf(auth->arena, "%s %s %s", auth->host,
+                        strs_join(auth->arena, &auth->scopes, " "),
+                        text_or(auth->given.password, ""));
 }
 
-/* A broken Docker set-up must not stand in the way of a public image, so its error waits. */
+static void load_saved(struct registry_auth *auth)
+{
+    const json_t *saved = cache_get_json(auth->arena, SHELF, cache_key(auth));
+
+    if (json_int(saved, 0, "renew_at") > clock_now()) {
+        auth->challenge = text_or(json_text(saved, "challenge"), "");
+        auth->value = json_text(saved, "value");
+        auth->renew_at = json_int(saved, 0, "renew_at");
+    }
+}
+
+/* A broken login must not stand in the way of a public image, so its error waits. */
+static int put_off(struct registry_auth *auth, struct err *err)
+{
+    if (err->kind == ERR_INTERRUPTED)
+        return -1;
+    auth->login_problem = arena_printf(auth->arena, "%s%s%s", err->message, err->hint ? "; " : "",
+                                       text_or(err->hint, ""));
+    err_release(err);
+    return 0;
+}
+
+/* A new password puts the token that came of the old one out of date. */
+static int consult_login(struct registry_auth *auth, const char *rejected, struct err *err)
+{
+    struct registry_credential given = {0};
+
+    if (auth->login && auth->login->get(auth->login, auth->host, rejected, &given, err) < 0) {
+        /* With a password in hand, the next request can ask again. */
+        if (!auth->given.password)
+            auth->login = NULL;
+        return put_off(auth, err);
+    }
+    if (!given.password || text_is(given.password, auth->given.password))
+        return 0;
+    auth->given = given;
+    auth->login_problem = NULL;
+    auth->renew_at = auth->challenge ? 0 : NEVER;
+    load_saved(auth);
+    return 0;
+}
+
 static int find_credential(struct registry_auth *auth, struct registry_credential *found,
                            struct err *err)
 {
-    if (auth->login && auth->login->get(auth->login, auth->arena, auth->host, found, err) < 0)
+    *found = auth->given;
+    if (!found->password && registry_login_docker(auth->arena, auth->host, found, err) < 0 &&
+        put_off(auth, err) < 0)
         return -1;
-    if (!found->password && !found->access_token &&
-        registry_login_docker(auth->arena, auth->host, found, err) < 0) {
-        if (err->kind == ERR_INTERRUPTED)
-            return -1;
-        auth->login_problem = arena_strdup(auth->arena, err->message);
-        err_release(err);
-    }
     auth->anonymous = !found->password && !found->refresh_token && !found->access_token;
     return 0;
 }
@@ -150,6 +188,9 @@ static int fetch_token(struct registry_auth *auth, const struct registry_credent
 
     if (registry_check_url(text_or(realm, ""), err) < 0)
         return -1;
+    if (auth->given.password &&
+        !text_is(easy_url_part(auth->arena, realm, CURLUPART_HOST), auth->host))
+        return err_fail(err, "it asks for the password to be sent to another host");
 
     struct http_request request = token_request(auth, realm, credential);
     const struct http_call *call = http_send(auth->arena, &request, err);
@@ -158,11 +199,12 @@ static int fetch_token(struct registry_auth *auth, const struct registry_credent
         return -1;
     if (http_ok(call))
         return keep_token(auth, call, err);
+    auth->password_refused = call->status == 401;
     http_refusal(call, NULL, err);
     return err->kind == ERR_DENIED ? registry_auth_denied(auth, err) : -1;
 }
 
-static int renew(struct registry_auth *auth, struct err *err)
+static int log_in(struct registry_auth *auth, struct err *err)
 {
     struct registry_credential credential = {0};
 
@@ -178,10 +220,30 @@ static int renew(struct registry_auth *auth, struct err *err)
     return 0;
 }
 
+/* A password from `login` may have been revoked early, and then another is worth one try. */
+static int renew(struct registry_auth *auth, struct err *err)
+{
+    const char *password = auth->given.password;
+    scoped(err) struct err ignored = {0};
+
+    if (log_in(auth, err) == 0)
+        return 0;
+    if (!password || !auth->password_refused || consult_login(auth, password, &ignored) < 0)
+        return -1;
+    if (text_is(password, auth->given.password))
+        return registry_auth_denied(auth, err);
+    err_release(err);
+    return log_in(auth, err);
+}
+
 static int authorize(struct http_auth *http, const char *rejected, const char **value,
                      struct err *err)
 {
     struct registry_auth *auth = container_of(http, struct registry_auth, http);
+
+    if (consult_login(auth, NULL, err) < 0)
+        return -1;
+
     bool stale = clock_now() >= auth->renew_at;
 
     /* Of the calls that were refused together, the first renews for all. */
@@ -202,23 +264,21 @@ static void release(void *auth)
 
 void registry_auth_start(struct registry_auth *auth)
 {
-    const json_t *saved = cache_get_json(auth->arena, SHELF, cache_key(auth));
-
     auth->http.get = authorize;
     auth->renew_at = NEVER;
     arena_defer(auth->arena, release, auth);
-    if (json_int(saved, 0, "renew_at") > clock_now()) {
-        auth->challenge = text_or(json_text(saved, "challenge"), "");
-        auth->value = json_text(saved, "value");
-        auth->renew_at = json_int(saved, 0, "renew_at");
-    }
+    load_saved(auth);
 }
 
 int registry_auth_denied(struct registry_auth *auth, struct err *err)
 {
     cache_drop(SHELF, cache_key(auth));
     if (auth->login_problem)
-        return err_hint(err, "muster went on without credentials: %s", auth->login_problem);
+        return err_hint(err, "%s%s",
+                        auth->given.password ? "" : "muster went on without credentials: ",
+                        auth->login_problem);
+    if (auth->given.password)
+        return auth->login->advise(auth->login, err);
     if (auth->anonymous)
         return err_hint(err, "check the name, or log in: Docker's config has no credentials for %s",
                         auth->host);

@@ -9,14 +9,15 @@
 struct registry_auth {
     struct arena *arena;
     const char *host;
-    struct strs scopes;                 /* such as "repository:NAME:pull" */
-    const struct registry_login *login; /* may be NULL */
+    struct strs scopes;           /* such as "repository:NAME:pull" */
+    struct registry_login *login; /* may be NULL */
 
     struct http_auth http;
-    const char *challenge; /* the last WWW-Authenticate header */
-    const char *value;     /* of the Authorization header */
-    int64_t renew_at;      /* by clock_now() */
-    bool anonymous;
+    struct registry_credential given; /* by `login` */
+    const char *challenge;            /* the last WWW-Authenticate header */
+    const char *value;                /* of the Authorization header */
+    int64_t renew_at;                 /* by clock_now() */
+    bool anonymous, password_refused;
     const char *login_problem; /* why there are no credentials, if they were to be expected */
     struct err failure;        /* kept, so that calls in flight do not each try again */
 };

@@ -11,15 +11,18 @@ struct registry_credential {
     const char *access_token;  /* sent as it is */
 };
 
-/* A source of credentials for some hosts. */
+/* A source of short-lived passwords for some hosts. */
 struct registry_login {
     /*
-     * Fills in `credential`, or leaves it empty if `host` is not one of its own. It is asked again
-     * whenever the registry's token runs out or is refused, so it may hand out short-lived
-     * passwords. It may wait.
+     * Fills in the user and password, or nothing if `host` is not one of its own. It is asked
+     * before each request, and may wait. `rejected` is a password that was just refused, or NULL.
+     * What it hands out must last as long as it does.
      */
-    int (*get)(const struct registry_login *login, struct arena *arena, const char *host,
+    int (*get)(struct registry_login *login, const char *host, const char *rejected,
                struct registry_credential *credential, struct err *err);
+
+    /* Adds a hint to the refusal of what it handed out. Returns -1. */
+    int (*advise)(struct registry_login *login, struct err *err);
 };
 
 /* Reads Docker's config.json, and runs the credential helper that it names for `host`, if any. */

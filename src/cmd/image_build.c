@@ -118,7 +118,7 @@ const struct command image_build_command = {
                "muster image build --list",
     .opts = opts,
     .args_size = sizeof(struct image_build_args),
-    .settings = (const struct opt_group *const[]){&code_settings, NULL},
+    .settings = (const struct opt_group *const[]){&code_settings, &destination_settings, NULL},
     .asks = true,
     .run = run,
 };

@@ -4,6 +4,8 @@
 #include "image/review.h"
 #include "image/workdir.h"
 
+#include "client/google/artifacts.h"
+
 #include "base/fs.h"
 #include "base/loop.h"
 #include "base/text.h"
@@ -32,6 +34,7 @@ struct walker {
 struct image_build {
     struct arena *arena;
     struct names names;
+    struct artifacts *google;
     const struct context *context;
     struct recipe recipe;
     struct push_request push;
@@ -69,7 +72,9 @@ static int check_build(struct arena *arena, const struct code *code, struct name
         return -1;
     if (!code->image_repo) {
         err_usage(err, "--base-image: it needs --image-repo, the repository to push to");
-        return err_hint(err, "save one with 'muster job config set image-repo HOST/PATH'");
+        return err_hint(err,
+                        "save one with 'muster job config set image-repo HOST/PATH'; on GKE, "
+                        "GCLUSTER_IMAGE_REPO can name an Artifact Registry repository instead");
     }
     if (read_name(arena, "--image-repo", code->image_repo, &names->repository, err) < 0)
         return -1;
@@ -169,8 +174,9 @@ static void open_destination(struct image_build *build, const struct image_reque
     const struct reference *base = &build->names.base, *repository = &build->names.repository;
     bool can_mount =
         text_is(base->host, repository->host) && !text_is(base->repository, repository->repository);
-    const struct registry_access access = {
-        .push = true, .mount_from = can_mount ? base->repository : NULL, .login = request->login};
+    const struct registry_access access = {.push = true,
+                                           .mount_from = can_mount ? base->repository : NULL,
+                                           .login = &build->google->login};
 
     build->push = (struct push_request){
         .recipe = &build->recipe,
@@ -189,8 +195,8 @@ static int resolve_base(struct image_build *build, const struct image_request *r
     struct arena *arena = build->arena;
     struct recipe *recipe = &build->recipe;
     const struct names *names = &build->names;
-    struct registry *registry =
-        registry_open(arena, &names->base, &(struct registry_access){.login = request->login});
+    struct registry *registry = registry_open(
+        arena, &names->base, &(struct registry_access){.login = &build->google->login});
 
     if (base_image_resolve(arena, registry, &names->base, &names->platform, &recipe->base, err) < 0)
         return -1;
@@ -245,7 +251,20 @@ struct image_build *image_prepare(struct arena *arena, const struct image_reques
     struct image_build *build = arena_new(arena, struct image_build);
 
     build->arena = arena;
+    build->google = artifacts_open(arena);
     return prepare(build, request, err) < 0 ? NULL : build;
+}
+
+/* Asking first whether the repository exists would cost every push a round trip. */
+static int push(struct image_build *build, struct push_result *pushed, struct err *err)
+{
+    if (push_image(build->arena, &build->push, pushed, err) == 0)
+        return 0;
+    if (artifacts_offer_repository(build->google, &build->names.repository, build->push.report,
+                                   err) < 0)
+        return -1;
+    plan_layers(build);
+    return push_image(build->arena, &build->push, pushed, err);
 }
 
 int image_push(struct image_build *build, struct image_result *result, struct err *err)
@@ -253,7 +272,7 @@ int image_push(struct image_build *build, struct image_result *result, struct er
     const char *name = build->names.repository.name;
     struct push_result pushed;
 
-    if (push_image(build->arena, &build->push, &pushed, err) < 0)
+    if (push(build, &pushed, err) < 0)
         return err_wrap(err, "cannot push to %s", name);
     *result = (struct image_result){
         .image = arena_printf(build->arena, "%s@%s", name, pushed.digest),

@@ -3,14 +3,11 @@
 
 #include "model/job.h"
 
-#include "client/registry_login.h"
-
 #include "base/report.h"
 
 struct image_request {
     const struct code *code;
     const char *tag_hint; /* starts the tag, unless the repository has one; may be NULL */
-    const struct registry_login *login; /* asked before Docker's config; may be NULL */
     struct report *report;
 };
 
@@ -40,5 +37,6 @@ const char *image_placeholder(struct arena *arena, const struct code *code);
 struct image_build *image_prepare(struct arena *arena, const struct image_request *request,
                                   struct err *err);
 
-/* Call it once. The result lives in the arena that image_prepare() was given. */
+/* Offers to create a missing Artifact Registry repository. Call it once. The result lives in the
+ * arena that image_prepare() was given. */
 int image_push(struct image_build *build, struct image_result *result, struct err *err);

@@ -12,6 +12,7 @@
 struct destination {
     const char *target;
     const char *namespace;
+    const char *project, *location, *cluster; /* config_gather() makes a target of these */
 };
 
 /* What a job runs in. */

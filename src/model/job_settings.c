@@ -42,7 +42,7 @@ static const struct opt code[] = {
     {"build-context", FIELD(code.build_context), 'b', .value = "DIR", .traits = SETTING_PATH,
      .help = "the directory to ship and to start in"},
     {"image-repo", FIELD(code.image_repo), .value = "REPO", .traits = KUBE_ONLY,
-     .help = "where to push the built image"},
+     .help = "where to push the built image (on GKE, default: from $GCLUSTER_IMAGE_REPO)"},
     {"workdir", FIELD(code.workdir), .value = "PATH", .traits = KUBE_ONLY,
      .help = "where the code goes in the image, and where the job starts (default: the image's "
              "own working directory, or /app)"},
@@ -78,7 +78,13 @@ static const struct opt cluster[] = {
 
 static const struct opt destination[] = {
     {"target", FIELD(destination.target), 't', .value = "TARGET",
-     .help = "local (the default), kube or kube:CONTEXT"},
+     .excludes = WORDS("project", "location", "cluster"),
+     .help = "local (the default), kube, kube:CONTEXT or gke://PROJECT/LOCATION/CLUSTER"},
+    {"project", FIELD(destination.project), 'p', .value = "ID",
+     .help = "with the next two, another way to name a GKE cluster"},
+    {"location", FIELD(destination.location), 'l', .value = "PLACE",
+     .help = "the cluster's region or zone"},
+    {"cluster", FIELD(destination.cluster), 'c', .value = "NAME", .help = "the cluster's name"},
     {"namespace", FIELD(destination.namespace), .alias = "gke-namespace", .value = "NAME",
      .traits = KUBE_ONLY, .help = "the Kubernetes namespace (default: the context's)"},
     {0},

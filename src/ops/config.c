@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "base/yaml.h"
+#include "ops/gke_settings.h"
 #include "target/target.h"
 
 #include <string.h>
@@ -65,6 +66,7 @@ static int add_file(struct arena *arena, struct settings *settings, const char *
         err->kind = ERR_USAGE;
         return -1;
     }
+    gke_settings_spread(arena, settings, &file);
     return settings_add(arena, settings, &file, err);
 }
 
@@ -76,8 +78,11 @@ int config_gather(struct arena *arena, const struct job_sources *sources, struct
 
     if (!flags.values || add_saved(arena, &settings, err) < 0 ||
         add_environment(arena, &settings, err) < 0 ||
-        (sources->file && add_file(arena, &settings, sources->file, err) < 0) ||
-        settings_add(arena, &settings, &flags, err) < 0)
+        (sources->file && add_file(arena, &settings, sources->file, err) < 0))
+        return -1;
+    gke_settings_spread(arena, &settings, &flags);
+    if (settings_add(arena, &settings, &flags, err) < 0 ||
+        gke_settings_resolve(arena, &settings, err) < 0)
         return -1;
     job_fill(arena, &settings, job);
     return 0;
@@ -135,7 +140,10 @@ int config_set(const char *key, const struct strs *values, struct err *err)
 
     struct layer layer = {settings_of_flags(&arena, &flags, &(struct strs){0}, err), .dir = "."};
 
-    if (!layer.values || settings_add(&arena, &settings, &layer, err) < 0)
+    if (!layer.values)
+        return -1;
+    gke_settings_spread(&arena, &settings, &layer);
+    if (settings_add(&arena, &settings, &layer, err) < 0 || gke_settings_check(&settings, err) < 0)
         return -1;
     job_fill(&arena, &settings, &job);
     if (job_check_values(&arena, &job, err) < 0 || target_check(&job.destination, err) < 0)

@@ -1,8 +1,10 @@
 sources += files(
+  'artifacts.c',
   'call.c',
   'config.c',
   'credential.c',
   'fault.c',
+  'gke.c',
   'google.c',
   'grant.c',
   'jwt.c',

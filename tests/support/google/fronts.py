@@ -153,6 +153,7 @@ class Registry(_Front):
     def __init__(self, google, kube, internet):
         super().__init__(google, kube.registry, internet.tls)
         internet.hosts["*-docker.pkg.dev"] = self
+        self.realm = None  # names a token service other than its own
 
     def add_repository(self, name, location=REGION):
         """Returns its address."""
@@ -167,7 +168,8 @@ class Registry(_Front):
             user, _, token = base64.b64decode(token).decode().partition(":")
             token = token if user == "oauth2accesstoken" else None
         if not self.google.identity.account_of(token):
-            challenge = {"WWW-Authenticate": f'Bearer realm="https://{host}/v2/token"'}
+            realm = self.realm or f"https://{host}/v2/token"
+            challenge = {"WWW-Authenticate": f'Bearer realm="{realm}"'}
             return _refusal(401, "UNAUTHORIZED", "authentication failed", challenge)
         if request.path == "/v2/token":
             return Reply(200, {"token": token, "expires_in": 43200})

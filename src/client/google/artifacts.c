@@ -1,0 +1,137 @@
+#include "client/google/artifacts.h"
+
+#include "base/text.h"
+#include "client/google/operation.h"
+
+#include <string.h>
+
+#define DOCKER_HOSTS "-docker.pkg.dev"
+
+struct session {
+    struct artifacts artifacts;
+    struct arena *arena;
+    struct google *google; /* once needed */
+};
+
+struct repository {
+    const char *project, *location, *name;
+};
+
+static struct session *session_of(struct registry_login *login)
+{
+    return container_of(login, struct session, artifacts.login);
+}
+
+static bool is_googles(const char *host)
+{
+    return text_ends(host, ".pkg.dev") || text_ends(host, ".gcr.io") || text_is(host, "gcr.io");
+}
+
+static int get_password(struct registry_login *login, const char *host, const char *rejected,
+                        struct registry_credential *credential, struct err *err)
+{
+    struct session *session = session_of(login);
+
+    if (!is_googles(host))
+        return 0;
+    if (!session->google && !(session->google = google_open(session->arena, err)))
+        return -1;
+    credential->user = "oauth2accesstoken";
+    credential->password = google_token(session->google, rejected, err);
+    return credential->password ? 0 : -1;
+}
+
+static int advise(struct registry_login *login, struct err *err)
+{
+    struct session *session = session_of(login);
+
+    google_conceal(session->google, err);
+    return err_hint(err,
+                    "you are %s; check the name, and ask for roles/artifactregistry.reader on "
+                    "the repository, or roles/artifactregistry.writer to push",
+                    google_identity(session->arena, session->google));
+}
+
+struct artifacts *artifacts_open(struct arena *arena)
+{
+    struct session *session = arena_new(arena, struct session);
+
+    *session = (struct session){.artifacts.login = {get_password, advise}, .arena = arena};
+    return &session->artifacts;
+}
+
+/* In an image's name, the project example.com:name is written example.com/name. */
+static bool find_repository(struct arena *arena, const struct reference *image,
+                            struct repository *repository)
+{
+    struct strs parts = strs_split(arena, image->repository, '/');
+    size_t at = parts.len && strchr(parts.items[0], '.') ? 2 : 1;
+
+    if (!text_ends(image->host, DOCKER_HOSTS) || parts.len <= at)
+        return false;
+    *repository = (struct repository){
+        .project = strs_join(arena, &(struct strs){parts.items, at}, ":"),
+        .location = arena_strndup(arena, image->host, strlen(image->host) - strlen(DOCKER_HOSTS)),
+        .name = parts.items[at],
+    };
+    return true;
+}
+
+static char *url_of(struct arena *arena, const struct repository *repository, const char *joint)
+{
+    return google_url(arena, "artifactregistry", "v1/projects/%s/locations/%s/repositories%s%s",
+                      repository->project, repository->location, joint, repository->name);
+}
+
+char *artifacts_repository_url(struct arena *arena, const struct reference *image)
+{
+    struct repository repository;
+
+    return find_repository(arena, image, &repository) ? url_of(arena, &repository, "/") : NULL;
+}
+
+static int create(struct arena *arena, struct google *google, const struct repository *repository,
+                  struct report *report, struct err *err)
+{
+    struct google_request request = {
+        .method = "POST",
+        .url = url_of(arena, repository, "?repositoryId="),
+        .body = json_own(arena, json_make("{ss}", "format", "DOCKER")),
+        .idempotent = true,
+    };
+
+    report_notice(report, "Project %s has no Artifact Registry repository '%s' in %s",
+                  repository->project, repository->name, repository->location);
+    if (report_confirm(report, err, "Create it?") < 0)
+        return err_wrap(err, "the repository '%s' does not exist", repository->name);
+    if (google_change(google, &request, err) < 0 && !err_catch(err, ERR_CONFLICT))
+        return err_wrap(err, "cannot create the repository '%s'", repository->name);
+    report_notice(report, "Created the repository '%s'", repository->name);
+    return 0;
+}
+
+int artifacts_offer_repository(struct artifacts *artifacts, const struct reference *image,
+                               struct report *report, struct err *err)
+{
+    struct google *google = session_of(&artifacts->login)->google;
+    scoped(arena) struct arena arena = {0};
+    struct repository repository;
+
+    /* The registry may deny what does not exist, so only the API can tell. */
+    if ((err->kind != ERR_NOT_FOUND && err->kind != ERR_DENIED) || !google ||
+        !find_repository(&arena, image, &repository))
+        return -1;
+
+    struct google_request get = {.url = url_of(&arena, &repository, "/")};
+    struct google_call *call = google_start(&arena, google, &get);
+    scoped(err) struct err answer = {0};
+
+    if (google_wait(call, &answer))
+        return -1;
+    if (call->fault == GOOGLE_API_DISABLED || answer.kind == ERR_INTERRUPTED)
+        return err_copy(err, &answer);
+    if (answer.kind != ERR_NOT_FOUND)
+        return -1;
+    err_release(err);
+    return create(&arena, google, &repository, report, err);
+}

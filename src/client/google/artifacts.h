@@ -1,0 +1,24 @@
+/* Artifact Registry, and gcr.io: logging in with the Google token, and making repositories. */
+#pragma once
+
+#include "base/report.h"
+#include "client/google/call.h"
+#include "client/reference.h"
+#include "client/registry_login.h"
+
+struct artifacts {
+    struct registry_login login; /* answers for Google's registry hosts, and for no other */
+};
+
+/* Reads nothing of gcloud's until one of those hosts is met. */
+struct artifacts *artifacts_open(struct arena *arena);
+
+/* The API's address for the repository that holds `image`, or NULL if it is in none. */
+char *artifacts_repository_url(struct arena *arena, const struct reference *image);
+
+/*
+ * For a push that failed with `err`. If that was for want of the repository, asks whether to create
+ * it. Succeeds, and clears `err`, only if it is there now.
+ */
+int artifacts_offer_repository(struct artifacts *artifacts, const struct reference *image,
+                               struct report *report, struct err *err);

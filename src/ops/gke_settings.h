@@ -1,0 +1,19 @@
+/* The settings that name a GKE cluster in three parts, and the defaults that follow from one. */
+#pragma once
+
+#include "model/settings.h"
+
+/*
+ * Call it before adding `layer`. If that has one of the parts, a gke:// target so far is spread
+ * into its parts, so that `--cluster other` keeps the project and the location.
+ */
+void gke_settings_spread(struct arena *arena, struct settings *settings, const struct layer *layer);
+
+/* Checks the form of the parts that are there. */
+int gke_settings_check(const struct settings *settings, struct err *err);
+
+/*
+ * With no target, makes one of the parts, taking those that are missing from gcluster's saved
+ * file. On GKE, sets the default image repository from $GCLUSTER_IMAGE_REPO.
+ */
+int gke_settings_resolve(struct arena *arena, struct settings *settings, struct err *err);
