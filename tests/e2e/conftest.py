@@ -8,7 +8,9 @@ import pytest
 
 from support import ROOT, SHARED
 from support.bare import bare_bed
+from support.builder import Builder
 from support.kube import Kube
+from support.registry import Registry, registry_program
 from support.runner import Muster
 
 pytest_plugins = ["support.google.plugin"]
@@ -65,3 +67,19 @@ def ml_python():
     if not (folder / "installed").exists():
         pytest.skip("no PyTorch and JAX: scripts/deps installs them with micromamba")
     return folder / "bin/python"
+
+
+@pytest.fixture(scope="session")
+def registry(tmp_path_factory):
+    """A real registry on loopback."""
+    if not registry_program().exists():
+        pytest.skip("no registry: scripts/deps installs it with micromamba")
+    with closing(Registry(tmp_path_factory.mktemp("registry") / "data")) as server:
+        yield server
+
+
+@pytest.fixture
+def builder(muster, registry):
+    """Builds images from muster's working directory, on a small base."""
+    with closing(Builder(muster, registry)) as made:
+        yield made

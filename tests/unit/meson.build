@@ -2,6 +2,7 @@ cmocka = dependency('cmocka')
 
 foreach name : [
   'base',
+  'image',
   'shape',
   'yaml',
 ]
