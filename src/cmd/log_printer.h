@@ -21,4 +21,4 @@ struct log_printer {
 struct log_printer log_printer_make(int fd);
 
 /* Prints what is left. */
-void log_printer_release(struct log_printer *printer);
+void log_printer_release(struct log_printer *self);
