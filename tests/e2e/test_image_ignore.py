@@ -8,24 +8,20 @@ import pytest
 
 from support.builder import write_files
 
-TREE = (
-    """
+NAMES = """
 a.py a.pyc b.log keep.log README.md é.txt x1 xa #hash !bang star* [x] tail
 build/out.o build/keep.txt build/deep/keep.txt docs/a.md docs/img/a.png docs/build
 src/a.py src/a.pyc src/b.log src/build/out.o src/deep/er/a.pyc src/deep/docs/a.md
-""".split()
-    + ["space "]
-)
+"""
+TREE = [*NAMES.split(), "space "]
 
-GIT_PATTERNS = (
-    r"""
+PATTERNS = r"""
 *.pyc *.log !keep.log build build/ /build !build/keep.txt build/* !build/deep docs/*.md **/docs
-docs/** src/**/a.pyc **/deep/** /*.py * !*/ !*.py x? x[0-9] x[!0-9] x[^a] x[[:digit:]] \#hash #hash
-\!bang star\* \[x\] [x a.py[c ?.txt ??.txt src/**.pyc a** **/ */ */a.py deep/er !src er/ ***/a.md
-x[]1] x[a-] tail\ / ! //a.py
-""".split()
-    + ["tail  ", "space\\ ", " a.py"]
-)
+docs/** src/**/a.pyc **/deep/** /*.py * !*/ !*.py x? x[0-9] x[!0-9] x[^a] x[[:digit:]] \#hash
+#hash \!bang star\* \[x\] [x a.py[c ?.txt ??.txt src/**.pyc a** **/ */ */a.py deep/er !src er/
+***/a.md x[]1] x[a-] tail\ / ! //a.py
+"""
+GIT_PATTERNS = [*PATTERNS.split(), "tail  ", "space\\ ", " a.py"]
 
 
 def listed(muster, context="."):
