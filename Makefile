@@ -2,7 +2,7 @@
 BUILD ?= build
 SETUP := $(if $(SANITIZE),-Db_sanitize=address$(shell echo ,)undefined -Doptimization=1)
 
-.PHONY: all units demo test lint clean
+.PHONY: all units demo test lint bench clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD) muster
@@ -28,6 +28,12 @@ lint:
 	@scripts/deps lint
 	@$(MAKE) --no-print-directory units
 	@scripts/lint
+
+# CASES chooses some of them, as in: make bench CASES="image submit"
+bench:
+	@scripts/deps bench
+	@$(MAKE) --no-print-directory all
+	@MUSTER_BIN=$(abspath $(BUILD))/muster bench/run $(CASES)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,0 +1,1 @@
+"""One module for each group of cases. All of them are found by name."""
