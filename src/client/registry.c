@@ -89,8 +89,7 @@ void registry_warm_up(struct registry *registry)
 {
     const struct http_request ping = {.url = root_url(registry->arena, registry, registry->scheme)};
 
-    if (!registry->auth.value)
-        registry_start(registry->arena, registry, &ping);
+    registry_start(registry->arena, registry, &ping);
 }
 
 char *registry_location(struct registry_call *call, struct err *err)
