@@ -245,3 +245,18 @@ def test_a_full_disk_is_reported_and_leaves_nothing(builder, muster):
     muster.prefix = ["prlimit", f"--fsize={1 << 20}"]
     assert "cannot write a temporary file" in builder.run(code=1).err
     assert not os.listdir(muster.env["TMPDIR"])
+
+
+def test_a_file_that_goes_during_the_build_fails_it(builder):
+    def remove(request):
+        if request.method == "HEAD":
+            (builder.context / "train.py").unlink(missing_ok=True)
+
+    builder.write({"train.py": "lr = 1\n"})
+    builder.settle()
+    builder.run()
+    proxy = builder.proxy(remove)
+    error = builder.run(repository=f"{builder.host}/{builder.repository}-new", code=1).err
+
+    assert "train.py: it changed while it was being read" in error
+    assert not [r for r in proxy.requests if r.method == "PUT" and "/manifests/" in r.path]

@@ -184,3 +184,8 @@ def test_round_trips_in_sequence(built):
     built.write({"train.py": "lr = 2\n"})
     built.run()
     assert proxy.longest_chain() <= 4
+
+
+def test_a_base_with_many_layers_gets_fewer(built):
+    built.registry.put_image(built.base, [{"etc/base": b""}] * 117)
+    assert len(assert_ships_the_context(built).layers) == 120
