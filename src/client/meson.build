@@ -5,3 +5,4 @@ sources += files(
   'registry_login.c',
 )
 subdir('google')
+subdir('kube')

@@ -1,0 +1,190 @@
+#include "client/kube/kube.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+#define RETRIES 3
+
+/* A page of pods or JobSets takes some 20 MB once parsed. */
+#define PAGE_SIZE "250"
+
+const struct kube_kind kube_pods = {"v1", "pods"};
+const struct kube_kind kube_secrets = {"v1", "secrets"};
+const struct kube_kind kube_jobs = {"batch/v1", "jobs"};
+const struct kube_kind kube_jobsets = {"jobset.x-k8s.io/v1alpha2", "jobsets"};
+
+char *kube_path(struct arena *arena, const struct kube *kube, const struct kube_kind *kind,
+                const char *name)
+{
+    scoped(buf) struct buf path = {0};
+
+    buf_printf(&path, "/%s/%s", strchr(kind->api, '/') ? "apis" : "api", kind->api);
+    if (!kind->cluster_wide)
+        buf_printf(&path, "/namespaces/%s", text_url_encode(arena, kube->namespace));
+    buf_printf(&path, "/%s", kind->plural);
+    if (name)
+        buf_printf(&path, "/%s", text_url_encode(arena, name));
+    return buf_copy(arena, &path);
+}
+
+const char *kube_query(struct arena *arena, const char *path, const char *key, const char *value)
+{
+    if (!value)
+        return path;
+    return arena_printf(arena, "%s%c%s=%s", path, strchr(path, '?') ? '&' : '?', key,
+                        text_url_encode(arena, value));
+}
+
+struct http_request kube_request(struct arena *arena, struct kube *kube, const char *path)
+{
+    struct http_request request = {
+        .url = arena_printf(arena, "%s%s", kube->server, path),
+        .route = &kube->route,
+        .auth = kube->auth,
+    };
+
+    strs_extend(arena, &request.headers, kube->headers.items);
+    return request;
+}
+
+struct http_call *kube_start(struct arena *arena, struct kube *kube, const char *method,
+                             const char *path, const json_t *body)
+{
+    struct http_request request = kube_request(arena, kube, path);
+    const char *type = text_is(method, "PATCH") ? "merge-patch+json" : "json";
+
+    if (text_is(method, "APPLY")) {
+        method = "PATCH";
+        type = "apply-patch+yaml";
+    }
+    request.method = method;
+    request.retries = RETRIES;
+    request.idempotent = strstr(path, "dryRun=All") != NULL;
+    vec_push(arena, &request.headers, "Accept: application/json");
+    if (body) {
+        request.body = json_compact(arena, body);
+        vec_push(arena, &request.headers,
+                 arena_printf(arena, "Content-Type: application/%s", type));
+    }
+    return http_start(arena, &request);
+}
+
+static json_t *status_of(struct arena *arena, const struct http_call *call)
+{
+    scoped(err) struct err not_json = {0};
+
+    return json_parse(arena, buf_text(&call->body), call->body.len, &not_json);
+}
+
+static bool is_web_page(const struct http_call *call)
+{
+    return text_starts(call->body.data, "<");
+}
+
+int kube_refusal(const struct http_call *call, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+
+    if (call->error.kind)
+        return err_copy(err, &call->error);
+    if (call->status != 401) {
+        http_refusal(call, json_text(status_of(&arena, call), "message"), err);
+        /* A web page comes from something in the way, and says nothing of objects or rights. */
+        if (is_web_page(call) && err->kind != ERR_UNAVAILABLE)
+            err->kind = ERR_FAILED;
+        return -1;
+    }
+    err_set(err, ERR_FAILED, "the cluster did not accept your credentials (401 Unauthorized)");
+    return err_hint(err, "they may have expired; log in again");
+}
+
+bool kube_kind_is_missing(const struct http_call *call)
+{
+    scoped(arena) struct arena arena = {0};
+
+    return call->status == 404 && !is_web_page(call) &&
+           !json_text(status_of(&arena, call), "details", "name");
+}
+
+json_t *kube_wait(struct arena *arena, struct http_call *call, struct err *err)
+{
+    if (http_wait(call, err) < 0 || (!http_ok(call) && kube_refusal(call, err) < 0))
+        return NULL;
+
+    json_t *reply = status_of(arena, call);
+
+    if (!json_is_object(reply)) {
+        http_refusal(call, NULL, err);
+        err_wrap(err, "the reply is not the JSON of a Kubernetes API server");
+        return NULL;
+    }
+    return reply;
+}
+
+json_t *kube_call(struct arena *arena, struct kube *kube, const char *method, const char *path,
+                  const json_t *body, struct err *err)
+{
+    scoped(arena) struct arena scratch = {0};
+
+    return kube_wait(arena, kube_start(&scratch, kube, method, path, body), err);
+}
+
+struct http_call *kube_start_delete(struct arena *arena, struct kube *kube, const char *path,
+                                    const char *uid)
+{
+    json_t *options = json_own(arena, json_make("{s:s}", "propagationPolicy", "Background"));
+
+    json_put_text(options, uid, "preconditions", "uid");
+    return kube_start(arena, kube, "DELETE", path, options);
+}
+
+const char *kube_page_path(struct arena *arena, const char *path, const char *token)
+{
+    return kube_query(arena, kube_query(arena, path, "limit", PAGE_SIZE), "continue", token);
+}
+
+struct kube_list kube_list_start(struct arena *arena, struct kube *kube, const char *path)
+{
+    return (struct kube_list){
+        kube, path, kube_start(arena, kube, "GET", kube_page_path(arena, path, NULL), NULL)};
+}
+
+int kube_list_each(const struct kube_list *list, void (*visit)(json_t *item, void *context),
+                   void *context, struct err *err)
+{
+    scoped(buf) struct buf token = {0};
+
+    do {
+        scoped(arena) struct arena arena = {0};
+        const char *path = kube_page_path(&arena, list->path, token.data);
+        const json_t *page = token.len ? kube_call(&arena, list->kube, "GET", path, NULL, err)
+                                       : kube_wait(&arena, list->first_page, err);
+
+        if (!page)
+            return -1;
+        json_each (item, json_at(page, "items"))
+            visit(item, context);
+
+        const char *next = text_or(json_text(page, "metadata", "continue"), "");
+
+        if (*next && text_is(next, token.data))
+            return err_fail(err, "the server sends the same page again and again");
+        buf_truncate(&token, 0);
+        buf_puts(&token, next);
+    } while (token.len);
+    return 0;
+}
+
+static void collect(json_t *item, void *array)
+{
+    json_object_del(json_at(item, "metadata"), "managedFields");
+    json_array_append(array, item);
+}
+
+json_t *kube_list_all(struct arena *arena, const struct kube_list *list, struct err *err)
+{
+    json_t *items = json_own(arena, json_array());
+
+    return kube_list_each(list, collect, items, err) < 0 ? NULL : items;
+}

@@ -1,0 +1,72 @@
+/* Calls to a Kubernetes API server. Objects are JSON trees. */
+#pragma once
+
+#include "base/http.h"
+#include "base/json.h"
+
+struct kube {
+    const char *server; /* a URL with no slash at the end */
+    struct http_route route;
+    struct http_auth *auth;
+    struct strs headers; /* for every request */
+    const char *namespace;
+};
+
+/* A kind of object, as its URLs name it. */
+struct kube_kind {
+    const char *api; /* "v1", or "GROUP/VERSION" */
+    const char *plural;
+    bool cluster_wide;
+};
+
+extern const struct kube_kind kube_pods, kube_secrets, kube_jobs, kube_jobsets;
+
+/* The path of an object in the client's namespace, or of their collection if `name` is NULL. */
+char *kube_path(struct arena *arena, const struct kube *kube, const struct kube_kind *kind,
+                const char *name);
+
+/* Adds a parameter to a path's query, unless `value` is NULL. */
+const char *kube_query(struct arena *arena, const char *path, const char *key, const char *value);
+
+/* A GET of `path` with the client's credentials, for callers that stream the reply. */
+struct http_request kube_request(struct arena *arena, struct kube *kube, const char *path);
+
+/* Starts a call. A PATCH is a merge patch, or for the method "APPLY", a server-side apply. */
+struct http_call *kube_start(struct arena *arena, struct kube *kube, const char *method,
+                             const char *path, const json_t *body);
+
+/* The reply, or NULL with the server's own message and the kind that fits its status. */
+json_t *kube_wait(struct arena *arena, struct http_call *call, struct err *err);
+
+/* kube_start() and kube_wait(). */
+json_t *kube_call(struct arena *arena, struct kube *kube, const char *method, const char *path,
+                  const json_t *body, struct err *err);
+
+/* Fails with the message of a finished call that did not succeed. */
+int kube_refusal(const struct http_call *call, struct err *err);
+
+/* Whether a finished call found that the server has no such kind, rather than no such object. */
+bool kube_kind_is_missing(const struct http_call *call);
+
+/* Starts to delete an object and what it owns; with a `uid`, no later object of its name. */
+struct http_call *kube_start_delete(struct arena *arena, struct kube *kube, const char *path,
+                                    const char *uid);
+
+/* A list that is read a page at a time. */
+struct kube_list {
+    struct kube *kube;
+    const char *path;
+    struct http_call *first_page;
+};
+
+/* The path of one page; `token` is NULL for the first. */
+const char *kube_page_path(struct arena *arena, const char *path, const char *token);
+
+struct kube_list kube_list_start(struct arena *arena, struct kube *kube, const char *path);
+
+/* Calls `visit` for each item, which is freed with its page unless `visit` keeps a reference. */
+int kube_list_each(const struct kube_list *list, void (*visit)(json_t *item, void *context),
+                   void *context, struct err *err);
+
+/* All the items, as an array. */
+json_t *kube_list_all(struct arena *arena, const struct kube_list *list, struct err *err);

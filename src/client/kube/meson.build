@@ -1,0 +1,7 @@
+sources += files(
+  'connect.c',
+  'kube.c',
+  'kubeconfig.c',
+  'plugin.c',
+  'watch.c',
+)

@@ -1,0 +1,9 @@
+/* Credentials from a kubeconfig's exec plug-in, which are cached so that it seldom runs. */
+#pragma once
+
+#include "base/http.h"
+#include "base/json.h"
+
+/* If the plug-in gives a client certificate, it is put in `route` before each request. */
+struct http_auth *kube_plugin_auth(struct arena *arena, const json_t *exec, const json_t *cluster,
+                                   struct http_route *route);
