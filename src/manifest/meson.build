@@ -1,2 +1,9 @@
 sources += files(
+  'layout.c',
+  'manifest.c',
+  'object.c',
+  'observe.c',
+  'pod.c',
+  'stored.c',
+  'wrapper.c',
 )

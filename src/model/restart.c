@@ -28,8 +28,7 @@ enum restart_verdict restart_judge(const struct restart_policy *policy, struct a
     return RESTART_AGAIN;
 }
 
-char *restart_explain_cap(struct arena *arena, const char *reason, int max_attempts)
+char *restart_explain_cap(struct arena *arena, const char *reason)
 {
-    return arena_printf(arena, "%s, in the last attempt that --max-attempts %d allows", reason,
-                        max_attempts);
+    return arena_printf(arena, "%s, and the job has reached --max-attempts", reason);
 }

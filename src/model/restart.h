@@ -33,4 +33,4 @@ enum restart_verdict restart_judge(const struct restart_policy *policy, struct a
                                    struct restart_history *history, int64_t *delay);
 
 /* Adds to the reason for a failure that it was the last attempt allowed. */
-char *restart_explain_cap(struct arena *arena, const char *reason, int max_attempts);
+char *restart_explain_cap(struct arena *arena, const char *reason);

@@ -143,7 +143,7 @@ static bool await_restart(struct supervisor *self, struct restart_history *histo
     enum restart_verdict verdict = restart_judge(policy, end, history, &delay);
 
     if (verdict == RESTART_CAP_REACHED)
-        failure->reason = restart_explain_cap(&self->arena, failure->reason, policy->max_attempts);
+        failure->reason = restart_explain_cap(&self->arena, failure->reason);
     if (verdict != RESTART_AGAIN)
         return false;
     self->status.state = STATE_PENDING;

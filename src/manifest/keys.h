@@ -1,0 +1,18 @@
+/* The names, labels and annotations that JobSets are written and read by. */
+#pragma once
+
+#include "model/names.h"
+
+#define JOBSET_KEY(name) "jobset.sigs.k8s.io/" name
+#define KUEUE_KEY(name) "kueue.x-k8s.io/" name
+#define COMPLETION_INDEX_KEY "batch.kubernetes.io/job-completion-index"
+
+#define OWNER_LABEL MUSTER_KEY("owner")
+
+/* The job's settings, for `job get`. It also marks a JobSet whose workers run in our wrapper. */
+#define SETTINGS_ANNOTATION MUSTER_KEY("settings")
+
+/* Tells a submit whose reply was lost whether the JobSet is its own. */
+#define SUBMIT_ANNOTATION MUSTER_KEY("submit")
+
+#define WORKER_CONTAINER "workload-container"

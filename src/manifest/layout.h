@@ -1,0 +1,46 @@
+/*
+ * Which container of which pod each worker of a JobSet is, whichever tool made it. Ranks run
+ * through the replicated jobs in order, then their Jobs, pods and worker containers.
+ */
+#pragma once
+
+#include "base/json.h"
+
+struct role {
+    const char *name;
+    const json_t *pod; /* the spec of its pod template */
+    int replicas, pods;
+    VEC(const json_t *) containers; /* those that are workers: one, or two on some TPUs */
+    int first_rank;
+};
+
+struct layout {
+    VEC(struct role) roles;
+    int workers, pods, slices;
+};
+
+struct layout layout_of(struct arena *arena, const json_t *jobset);
+
+struct worker_pod {
+    const json_t *pod; /* NULL if there is none */
+    const char *container;
+};
+
+/* The pods of a JobSet's latest attempt. */
+struct roster {
+    struct layout layout;
+    int attempt;
+    struct worker_pod *workers; /* by rank */
+};
+
+/* `pods` is an array that may also hold pods of earlier attempts, and of namesakes. */
+struct roster roster_of(struct arena *arena, const json_t *jobset, const json_t *pods);
+
+/* The attempt that a pod is part of, or -1 if it belongs to another JobSet than this one. */
+int pod_attempt(const json_t *pod, const char *jobset_uid, int64_t jobset_created);
+
+/* The `state` in the status of a worker's container, or NULL. */
+const json_t *worker_container_state(const struct worker_pod *worker);
+
+/* Drops what rosters and statuses do not need, to hold thousands of pods in little memory. */
+void pod_trim(json_t *pod);

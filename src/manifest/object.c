@@ -1,0 +1,53 @@
+#include "manifest/object.h"
+
+#include "base/text.h"
+
+const char *object_name(const json_t *object)
+{
+    return text_or(json_text(object, "metadata", "name"), "");
+}
+
+const char *object_uid(const json_t *object)
+{
+    return text_or(json_text(object, "metadata", "uid"), "");
+}
+
+const char *object_mark(const json_t *object, const char *key)
+{
+    const json_t *metadata = json_at(object, "metadata");
+
+    return text_or(json_text(metadata, "labels", key), json_text(metadata, "annotations", key));
+}
+
+const json_t *object_condition(const json_t *object, const char *type)
+{
+    json_each (condition, json_at(object, "status", "conditions")) {
+        if (text_is(json_text(condition, "type"), type) &&
+            text_is(json_text(condition, "status"), "True"))
+            return condition;
+    }
+    return NULL;
+}
+
+char *object_escape(struct arena *arena, const char *text)
+{
+    scoped(buf) struct buf out = {0};
+
+    for (; *text; text++) {
+        if (text[0] == '$' && (text[1] == '$' || text[1] == '('))
+            buf_putc(&out, '$');
+        buf_putc(&out, *text);
+    }
+    return buf_copy(arena, &out);
+}
+
+char *object_unescape(struct arena *arena, const char *text)
+{
+    scoped(buf) struct buf out = {0};
+
+    for (; *text; text++) {
+        text += text_starts(text, "$$");
+        buf_putc(&out, *text);
+    }
+    return buf_copy(arena, &out);
+}

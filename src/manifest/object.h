@@ -1,0 +1,17 @@
+/* Reading what all Kubernetes objects have in common, and writing text that they keep as it is. */
+#pragma once
+
+#include "base/json.h"
+
+const char *object_name(const json_t *object);
+const char *object_uid(const json_t *object);
+
+/* The label, or else the annotation, with that key. */
+const char *object_mark(const json_t *object, const char *key);
+
+/* The condition of that type if its status is "True", else NULL. */
+const json_t *object_condition(const json_t *object, const char *type);
+
+/* Kubernetes expands $(NAME) and $$ in commands, arguments and variables. These undo each other. */
+char *object_escape(struct arena *arena, const char *text);
+char *object_unescape(struct arena *arena, const char *text);

@@ -1,0 +1,224 @@
+#include "manifest/observe.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "manifest/keys.h"
+#include "manifest/object.h"
+#include "manifest/wrapper.h"
+
+#include <signal.h>
+
+static bool all_ready(const json_t *jobset, const struct layout *layout)
+{
+    vec_each (role, &layout->roles) {
+        const json_t *counts =
+            json_where(json_at(jobset, "status", "replicatedJobsStatus"), "name", role->name);
+
+        if (json_int(counts, 0, "ready") + json_int(counts, 0, "succeeded") < role->replicas)
+            return false;
+    }
+    return !object_condition(jobset, "RestartingJobSet");
+}
+
+struct job_status observe_jobset(const json_t *jobset, const struct layout *layout)
+{
+    const json_t *failed = object_condition(jobset, "Failed");
+    const json_t *ended = failed ? failed : object_condition(jobset, "Completed");
+    const char *terminal = json_text(jobset, "status", "terminalState");
+    const char *deleted = json_text(jobset, "metadata", "deletionTimestamp");
+    struct job_status status = {
+        .name = object_name(jobset),
+        .id = object_uid(jobset),
+        .owner = json_text(jobset, "metadata", "labels", OWNER_LABEL),
+        .labels = json_at(jobset, "metadata", "labels"),
+        .created = clock_parse(json_text(jobset, "metadata", "creationTimestamp")),
+        .finished = clock_parse(ended ? json_text(ended, "lastTransitionTime") : deleted),
+        .restarts = (int)json_int(jobset, 0, "status", "restarts"),
+        .num_slices = layout->slices,
+        .num_workers = layout->workers,
+        .failure = {.rank = NONE, .exit_code = NONE},
+    };
+
+    if (failed || text_is(terminal, "Failed"))
+        status.state = STATE_FAILED;
+    else if (ended || text_is(terminal, "Completed"))
+        status.state = STATE_SUCCEEDED;
+    else if (deleted)
+        status.state = STATE_CANCELLED;
+    else if (json_flag(jobset, "spec", "suspend") || object_condition(jobset, "Suspended"))
+        status.state = STATE_SUSPENDED;
+    else
+        status.state = all_ready(jobset, layout) ? STATE_RUNNING : STATE_PENDING;
+    return status;
+}
+
+static const char *phase_of(const json_t *pod)
+{
+    return json_text(pod, "status", "phase");
+}
+
+bool observe_pod_started(const json_t *pod)
+{
+    return text_among(phase_of(pod), WORDS("Running", "Succeeded", "Failed"));
+}
+
+bool observe_worker_started(const struct worker_pod *worker)
+{
+    const json_t *state = worker_container_state(worker);
+
+    return json_at(state, "running") || json_at(state, "terminated") ||
+           observe_pod_started(worker->pod);
+}
+
+bool observe_worker_ended(const struct worker_pod *worker)
+{
+    return text_among(phase_of(worker->pod), WORDS("Succeeded", "Failed")) ||
+           (json_at(worker_container_state(worker), "terminated") &&
+            text_is(json_text(worker->pod, "spec", "restartPolicy"), "Never"));
+}
+
+/* How one worker ended. */
+struct ending {
+    enum state state;
+    int exit_code;
+    int64_t time; /* in ns: when it failed, or was told to stop */
+    const char *reason;
+};
+
+static int64_t ns_of(const char *time)
+{
+    return clock_parse(time) * NS_PER_MS;
+}
+
+/* When the pod was told to stop, or 0. The timestamp itself is the end of the grace period. */
+static int64_t deletion_time(const json_t *pod)
+{
+    int64_t deadline = ns_of(json_text(pod, "metadata", "deletionTimestamp"));
+    int64_t grace = json_int(pod, 0, "metadata", "deletionGracePeriodSeconds");
+
+    return deadline ? deadline - MIN(grace, INT32_MAX) * NS_PER_SECOND : 0;
+}
+
+/* Why a pod failed whose worker has no exit code. */
+static const char *explain_pod(struct arena *arena, const json_t *pod)
+{
+    json_each (init, json_at(pod, "status", "initContainerStatuses")) {
+        int code = (int)json_int(init, 0, "state", "terminated", "exitCode");
+
+        if (code)
+            return arena_printf(arena, "could not start: container %s %s",
+                                text_or(json_text(init, "name"), ""),
+                                exit_code_explain(arena, code));
+    }
+    return arena_printf(
+        arena, "failed: %s",
+        text_or(json_text(pod, "status", "message"),
+                text_or(json_text(pod, "status", "reason"), "no reason is recorded")));
+}
+
+static const char *explain_exit(struct arena *arena, const json_t *terminated, int code)
+{
+    const char *reason = json_text(terminated, "reason");
+
+    if (text_is(reason, "OOMKilled"))
+        return arena_printf(arena, "ran out of memory (OOMKilled) and %s",
+                            exit_code_explain(arena, code));
+    if (text_among(reason, WORDS("StartError", "ContainerCannotRun")))
+        return arena_printf(arena, "could not start: %s",
+                            text_or(json_text(terminated, "message"), reason));
+    return exit_code_explain(arena, code);
+}
+
+static struct ending ending_of(struct arena *arena, const struct worker_pod *worker)
+{
+    const json_t *pod = worker->pod,
+                 *terminated = json_at(worker_container_state(worker), "terminated");
+    const json_t *disrupted = object_condition(pod, "DisruptionTarget");
+    struct wrapper_note note = wrapper_read_note(json_text(terminated, "message"));
+    int64_t finished = ns_of(json_text(terminated, "finishedAt")), deleted = deletion_time(pod);
+    int code =
+        (int)json_int(terminated, text_is(phase_of(pod), "Succeeded") ? 0 : NONE, "exitCode");
+    struct ending ending = {STATE_FAILED, code, note.time ? note.time : finished};
+
+    if (code == 0) {
+        ending.state = STATE_SUCCEEDED;
+    } else if (note.capped) {
+        ending.exit_code = note.exit_code;
+        ending.reason = restart_explain_cap(arena, note.exit_code == NONE
+                                                       ? "was not started"
+                                                       : exit_code_explain(arena, note.exit_code));
+    } else if (disrupted) {
+        ending.time = ns_of(json_text(disrupted, "lastTransitionTime"));
+        ending.reason = arena_printf(arena, "was preempted (%s)",
+                                     text_or(json_text(disrupted, "reason"), "DisruptionTarget"));
+    } else if (note.stopped || (deleted && !note.time &&
+                                (code == NONE || code == 128 + SIGTERM || code == 128 + SIGKILL))) {
+        ending.state = STATE_CANCELLED;
+        ending.time = note.time ? note.time : deleted;
+        ending.reason = "was stopped from outside, as when its pod is deleted";
+    } else {
+        ending.reason =
+            terminated ? explain_exit(arena, terminated, code) : explain_pod(arena, pod);
+    }
+    return ending;
+}
+
+/*
+ * Orders endings by how likely each is to be the cause. Kubernetes' own times are whole seconds,
+ * so a worker that was stopped or killed must be clearly earlier than one that failed.
+ */
+static int64_t blame_order(const struct ending *ending)
+{
+    bool signalled = ending->exit_code == 128 + SIGTERM || ending->exit_code == 128 + SIGKILL;
+
+    if (!ending->time)
+        return NEVER - 1;
+    return ending->time + (ending->state == STATE_CANCELLED ? 2 * NS_PER_SECOND : signalled);
+}
+
+static struct ending unfinished(const struct worker_pod *worker, const struct job_status *status,
+                                const struct layout *layout)
+{
+    /* Pods of finished jobs may have been cleared away, and with one role all must have succeeded.
+     */
+    if (status->state == STATE_SUCCEEDED && layout->roles.len == 1)
+        return (struct ending){STATE_SUCCEEDED, 0};
+    if (state_is_final(status->state))
+        return (struct ending){STATE_CANCELLED, NONE};
+    return (struct ending){observe_worker_started(worker) ? STATE_RUNNING : STATE_PENDING, NONE};
+}
+
+struct job_status observe_job(struct arena *arena, const json_t *jobset,
+                              const struct roster *roster)
+{
+    struct job_status status = observe_jobset(jobset, &roster->layout);
+    bool all_started = true, may_blame = status.state != STATE_SUCCEEDED;
+    int64_t earliest = NEVER;
+
+    status.restarts = roster->attempt;
+    for (int rank = 0; rank < status.num_workers; rank++) {
+        const struct worker_pod *worker = &roster->workers[rank];
+        struct ending ending = observe_worker_ended(worker)
+                                   ? ending_of(arena, worker)
+                                   : unfinished(worker, &status, &roster->layout);
+        bool is_suspect =
+            ending.state == STATE_FAILED || (ending.reason && status.state == STATE_FAILED);
+
+        vec_push(arena, &status.workers,
+                 (struct worker_status){json_text(worker->pod, "spec", "nodeName"), ending.state,
+                                        ending.exit_code});
+        all_started = all_started && ending.state != STATE_PENDING;
+        if (may_blame && is_suspect && blame_order(&ending) < earliest) {
+            earliest = blame_order(&ending);
+            status.failure = (struct failure){rank, ending.exit_code, ending.reason};
+        }
+    }
+    if (status.failure.reason)
+        status.workers.items[status.failure.rank].state = STATE_FAILED;
+    else if (status.state == STATE_FAILED)
+        status.failure.reason =
+            text_or(json_text(object_condition(jobset, "Failed"), "message"), "its pods are gone");
+    if (status.state == STATE_PENDING || status.state == STATE_RUNNING)
+        status.state = all_started ? STATE_RUNNING : STATE_PENDING;
+    return status;
+}

@@ -1,0 +1,27 @@
+/*
+ * The POSIX sh script that a worker's container runs. It works out the rank, passes signals on to
+ * every process, enforces --max-attempts, and leaves a note of how the command ended.
+ */
+#pragma once
+
+#include "model/variables.h"
+
+/* The wrapper's one line of output. A log that lacks it has lost its start. */
+#define WRAPPER_MARKER "muster: the worker starts here\n"
+
+/* The pod must set these from its own labels; the user's variables cannot change them. */
+#define WRAPPER_SLICE "_MUSTER_SLICE"
+#define WRAPPER_ATTEMPT "_MUSTER_ATTEMPT"
+
+/* The script, whose arguments are the job's `command` as one, or else its `argv`. */
+char *wrapper_script(struct arena *arena, const struct job *job, const struct variables *variables);
+
+/* What the wrapper left in a container's termination message. */
+struct wrapper_note {
+    int64_t time;  /* of the signal, or else of the end, in ns; 0 if unknown */
+    bool stopped;  /* it was sent SIGTERM */
+    bool capped;   /* it kept the job from a free restart, or from running past the cap */
+    int exit_code; /* if capped, the command's own code, or NONE if it never ran */
+};
+
+struct wrapper_note wrapper_read_note(const char *message);
