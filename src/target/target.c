@@ -1,6 +1,7 @@
 #include "target/target.h"
 
 #include "base/text.h"
+#include "target/kube/kube_target.h"
 #include "target/local/local.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@ static const struct kind {
                            struct err *err);
 } kinds[] = {
     {"local", NULL, "local", local_open},
+    {"kube", "kube:", "kube, kube:CONTEXT", kube_target_open},
 };
 
 static const struct kind *find_kind(const char *target, const char **address, struct err *err)

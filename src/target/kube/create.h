@@ -1,0 +1,11 @@
+/* Making a job's objects, so that a submit that fails leaves none behind and loses no old job. */
+#pragma once
+
+#include "target/kube/preflight.h"
+
+/* Has the server validate the objects, and changes nothing. */
+int create_trial(struct target *target, const struct manifest *manifest, struct err *err);
+
+/* Returns the JobSet's uid. */
+const char *create_job(struct target *target, const struct manifest *manifest,
+                       const struct preflight *found, struct err *err);

@@ -1,0 +1,167 @@
+#include "target/kube/kube_target.h"
+
+#include "base/text.h"
+#include "client/kube/kubeconfig.h"
+#include "manifest/keys.h"
+#include "manifest/observe.h"
+#include "manifest/stored.h"
+
+#define DELETES_AT_ONCE 32
+
+const char *kube_children_path(struct arena *arena, const struct kube *kube,
+                               const struct kube_kind *kind, const char *name)
+{
+    return kube_query(arena, kube_path(arena, kube, kind, NULL), "labelSelector",
+                      arena_printf(arena, JOBSET_KEY("jobset-name") "=%s", name));
+}
+
+struct kube_job kube_job_of(struct arena *arena, const json_t *jobset, const json_t *pods)
+{
+    struct kube_job job = {jobset, roster_of(arena, jobset, pods)};
+
+    job.status = observe_job(arena, jobset, &job.roster);
+    return job;
+}
+
+static json_t *get_jobset(struct target *target, struct arena *arena, const char *name,
+                          struct err *err)
+{
+    struct kube *kube = kube_of(target);
+    json_t *jobset =
+        kube_call(arena, kube, "GET", kube_path(arena, kube, &kube_jobsets, name), NULL, err);
+
+    if (!jobset && err->kind == ERR_NOT_FOUND)
+        target_no_such_job(target, name, err);
+    else if (!jobset)
+        err_wrap(err, "%s", target->name);
+    return jobset;
+}
+
+static void keep_trimmed(json_t *pod, void *pods)
+{
+    pod_trim(pod);
+    json_array_append(pods, pod);
+}
+
+int kube_job_read(struct target *target, struct arena *arena, const char *name,
+                  struct kube_job *job, struct err *err)
+{
+    scoped(arena) struct arena scratch = {0};
+    struct kube *kube = kube_of(target);
+    struct kube_list list =
+        kube_list_start(&scratch, kube, kube_children_path(&scratch, kube, &kube_pods, name));
+    const json_t *jobset = get_jobset(target, arena, name, err);
+    json_t *pods = json_own(arena, json_array());
+
+    if (!jobset)
+        return -1;
+    if (kube_list_each(&list, keep_trimmed, pods, err) < 0)
+        return err_wrap(err, "the pods of %s", name);
+    *job = kube_job_of(arena, jobset, pods);
+    return 0;
+}
+
+static int kube_status(struct target *target, struct arena *arena, const char *name,
+                       struct job_status *status, struct err *err)
+{
+    scoped(arena) struct arena scratch = {0};
+    struct kube_job job;
+
+    if (kube_job_read(target, &scratch, name, &job, err) < 0)
+        return -1;
+    *status = status_copy(arena, &job.status);
+    return 0;
+}
+
+static json_t *kube_settings(struct target *target, struct arena *arena, const char *name,
+                             struct err *err)
+{
+    const json_t *jobset = get_jobset(target, arena, name, err);
+
+    if (jobset && !stored_is_ours(jobset))
+        report_warning(target->report,
+                       "muster did not make %s; this has its size, image, command and plain "
+                       "variables, but no volumes, placement or other containers",
+                       name);
+    return jobset ? stored_decode(arena, jobset, err) : NULL;
+}
+
+static int delete_some(struct kube *kube, const struct job_status *jobs, size_t count,
+                       struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    struct http_call *calls[DELETES_AT_ONCE];
+
+    for (size_t i = 0; i < count; i++)
+        calls[i] = kube_start_delete(
+            &arena, kube, kube_path(&arena, kube, &kube_jobsets, jobs[i].name), jobs[i].id);
+    for (size_t i = 0; i < count; i++) {
+        /* A conflict means that the name is another job's by now, so this one is gone too. */
+        if (!kube_wait(&arena, calls[i], err) && !err_catch(err, ERR_NOT_FOUND) &&
+            !err_catch(err, ERR_CONFLICT))
+            return err_wrap(err, "%s", jobs[i].name);
+    }
+    return 0;
+}
+
+static int kube_cancel(struct target *target, const struct job_statuses *jobs, struct err *err)
+{
+    for (size_t at = 0; at < jobs->len; at += DELETES_AT_ONCE) {
+        if (delete_some(kube_of(target), jobs->items + at, MIN(jobs->len - at, DELETES_AT_ONCE),
+                        err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static const struct target_ops ops = {
+    .skips = SKIPPED_ON_KUBE,
+    .submit = kube_submit,
+    .list = kube_list_jobs,
+    .status = kube_status,
+    .settings = kube_settings,
+    .logs = kube_logs,
+    .follow = kube_follow,
+    .cancel = kube_cancel,
+};
+
+/* Names a target whose `kube` is ready, and picks its namespace. */
+static struct target *finish_opening(const struct target_request *request, struct kube_target *self,
+                                     const char *name, const char *usual_namespace)
+{
+    struct arena *arena = request->arena;
+    const char *given = request->destination->namespace;
+    const char *namespace =
+        text_or(given, text_or(usual_namespace, request->offline ? NULL : "default"));
+
+    self->kube.namespace = namespace;
+    self->target = (struct target){
+        .ops = &ops,
+        .name = name,
+        .where = namespace ? arena_printf(arena, "%s (namespace %s)", name, namespace) : name,
+        .flags = arena_printf(arena, " --target %s%s%s", text_shell_quote(arena, name),
+                              given ? " --namespace " : "", text_or(given, "")),
+        .cancel_removes = true,
+    };
+    return &self->target;
+}
+
+struct target *kube_target_open(const struct target_request *request, const char *context,
+                                struct err *err)
+{
+    struct arena *arena = request->arena;
+    struct kube_target *self = arena_new(arena, struct kube_target);
+    struct kube_context found = {0};
+
+    if (kubeconfig_find(arena, context, &found, err) < 0) {
+        if (!request->offline)
+            return NULL;
+        err_release(err);
+        found = (struct kube_context){.name = context};
+    }
+    if (!request->offline && kubeconfig_connect(arena, &found, &self->kube, err) < 0)
+        return NULL;
+    return finish_opening(request, self,
+                          found.name ? arena_printf(arena, "kube:%s", found.name) : "kube",
+                          found.namespace);
+}

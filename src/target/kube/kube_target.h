@@ -1,0 +1,51 @@
+/* The Kubernetes target: a job is a JobSet, queued by Kueue where there is one. */
+#pragma once
+
+#include "client/kube/kube.h"
+#include "manifest/layout.h"
+#include "target/target.h"
+
+struct kube_target {
+    struct target target;
+    struct kube kube; /* in a dry run, only its namespace is set, and only if that is known */
+};
+
+/* Opens a cluster by kubeconfig. `context` is NULL for the current one. */
+struct target *kube_target_open(const struct target_request *request, const char *context,
+                                struct err *err);
+
+/* The rest is for the files of this target. */
+
+static inline struct kube *kube_of(struct target *target)
+{
+    return &container_of(target, struct kube_target, target)->kube;
+}
+
+/* The path of the pods or Jobs of the JobSet of that name. */
+const char *kube_children_path(struct arena *arena, const struct kube *kube,
+                               const struct kube_kind *kind, const char *name);
+
+/* A JobSet, its pods and what they amount to. */
+struct kube_job {
+    const json_t *jobset;
+    struct roster roster;
+    struct job_status status;
+};
+
+struct kube_job kube_job_of(struct arena *arena, const json_t *jobset, const json_t *pods);
+
+int kube_job_read(struct target *target, struct arena *arena, const char *name,
+                  struct kube_job *job, struct err *err);
+
+int kube_submit(struct target *target, struct job *job, enum submit_mode mode, const char **id,
+                json_t **plan, struct err *err);
+int kube_list_jobs(struct target *target, struct arena *arena, const struct job_filter *filter,
+                   struct job_statuses *jobs, struct err *err);
+int kube_logs(struct target *target, const char *name, const struct log_query *query,
+              struct err *err);
+int kube_follow(struct target *target, struct arena *arena, struct follow *follow,
+                struct job_status *last, struct err *err);
+
+/* Refuses a query for an attempt whose pods are gone. */
+int kube_check_attempt(const struct log_query *query, const struct job_status *status,
+                       struct err *err);

@@ -1,0 +1,117 @@
+/* Listing jobs, a page of JobSets at a time. Pods are read only where the JobSet leaves doubt. */
+#include "target/kube/kube_target.h"
+
+#include "base/text.h"
+#include "manifest/keys.h"
+#include "manifest/object.h"
+#include "manifest/observe.h"
+
+/* Names in one selector, which has to fit in a URL. */
+#define NAMES_AT_ONCE 100
+
+/* A job that is Pending unless all of its pods prove to have started. */
+struct doubt {
+    size_t job;
+    int pods_missing;
+};
+
+struct listing {
+    struct arena *arena;
+    const struct job_filter *filter;
+    struct job_statuses jobs;
+    VEC(struct doubt) doubts;
+    size_t first, end; /* the doubts whose pods are being read */
+};
+
+static void take_jobset(json_t *jobset, void *context)
+{
+    scoped(arena) struct arena scratch = {0};
+    struct listing *self = context;
+    struct layout layout = layout_of(&scratch, jobset);
+    struct job_status status = observe_jobset(jobset, &layout);
+
+    if (!filter_admits(self->filter, &status))
+        return;
+    if (status.state == STATE_PENDING)
+        vec_push(self->arena, &self->doubts, (struct doubt){self->jobs.len, layout.pods});
+    vec_push(self->arena, &self->jobs, status_copy(self->arena, &status));
+}
+
+static void take_pod(json_t *pod, void *context)
+{
+    struct listing *self = context;
+    const char *owner = object_mark(pod, JOBSET_KEY("jobset-name"));
+
+    for (size_t i = self->first; i < self->end && observe_pod_started(pod); i++) {
+        struct doubt *doubt = &self->doubts.items[i];
+        struct job_status *job = &self->jobs.items[doubt->job];
+
+        if (text_is(job->name, owner) && pod_attempt(pod, job->id, job->created) == job->restarts &&
+            --doubt->pods_missing == 0)
+            job->state = STATE_RUNNING;
+    }
+}
+
+static int read_each(struct kube *kube, const struct kube_kind *kind, const char *selector,
+                     void (*visit)(json_t *, void *), struct listing *self, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    const char *path =
+        kube_query(&arena, kube_path(&arena, kube, kind, NULL), "labelSelector", selector);
+    struct kube_list list = kube_list_start(&arena, kube, path);
+
+    return kube_list_each(&list, visit, self, err);
+}
+
+static int settle_doubts(struct kube *kube, struct listing *self, struct err *err)
+{
+    for (; self->first < self->doubts.len; self->first = self->end) {
+        scoped(arena) struct arena arena = {0};
+        struct strs names = {0};
+
+        for (; self->end < self->doubts.len && names.len < NAMES_AT_ONCE; self->end++)
+            vec_push(&arena, &names, self->jobs.items[self->doubts.items[self->end].job].name);
+
+        const char *selector = arena_printf(&arena, JOBSET_KEY("jobset-name") " in (%s)",
+                                            strs_join(&arena, &names, ","));
+
+        if (read_each(kube, &kube_pods, selector, take_pod, self, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static const char *selector_of(struct arena *arena, const struct job_filter *filter)
+{
+    struct strs terms = {0};
+
+    vec_each (label, &filter->labels)
+        vec_push(arena, &terms, arena_printf(arena, "%s=%s", label->name, label->value));
+    if (filter->owner)
+        vec_push(arena, &terms, arena_printf(arena, OWNER_LABEL "=%s", filter->owner));
+    return terms.len ? strs_join(arena, &terms, ",") : NULL;
+}
+
+int kube_list_jobs(struct target *target, struct arena *arena, const struct job_filter *filter,
+                   struct job_statuses *jobs, struct err *err)
+{
+    struct listing self = {arena, filter};
+    struct kube *kube = kube_of(target);
+
+    if (read_each(kube, &kube_jobsets, selector_of(arena, filter), take_jobset, &self, err) < 0) {
+        if (!err_catch(err, ERR_NOT_FOUND))
+            return err_wrap(err, "%s", target->name);
+        report_notice(target->report, "JobSet is not installed on %s", target->name);
+    }
+    if (settle_doubts(kube, &self, err) < 0) {
+        if (!err_catch(err, ERR_DENIED))
+            return err_wrap(err, "%s", target->name);
+        report_warning(target->report,
+                       "you may not list pods, so a job shown as Pending may be Running");
+    }
+    vec_each (job, &self.jobs) {
+        if (filter_admits_state(filter, job->state))
+            vec_push(arena, jobs, *job);
+    }
+    return 0;
+}

@@ -1,0 +1,257 @@
+#include "target/kube/preflight.h"
+
+#include "base/text.h"
+#include "manifest/object.h"
+#include "manifest/observe.h"
+
+#include <string.h>
+
+/* The newest first. Asking for both saves a round trip where there is no Kueue. */
+static const struct kube_kind local_queues[KUEUE_VERSIONS] = {
+    {"kueue.x-k8s.io/v1beta2", "localqueues"},
+    {"kueue.x-k8s.io/v1beta1", "localqueues"},
+};
+
+static const struct kube_kind pod_priorities = {"scheduling.k8s.io/v1", "priorityclasses", true};
+
+static struct http_call *start_get(struct preflight *self, const struct kube_kind *kind,
+                                   const char *name)
+{
+    struct kube *kube = kube_of(self->target);
+
+    return kube_start(self->arena, kube, "GET", kube_path(self->arena, kube, kind, name), NULL);
+}
+
+static struct http_call *start_trial(struct preflight *self, const struct kube_kind *kind,
+                                     const json_t *object)
+{
+    struct kube *kube = kube_of(self->target);
+    const char *path = arena_printf(self->arena, "%s?dryRun=All&fieldValidation=Strict",
+                                    kube_path(self->arena, kube, kind, NULL));
+
+    return kube_start(self->arena, kube, "POST", path, object);
+}
+
+struct preflight preflight_start(struct arena *arena, struct target *target, const struct job *job,
+                                 const json_t *jobset)
+{
+    struct preflight self = {.arena = arena, .target = target, .job = job};
+    struct kube *kube = kube_of(target);
+    const char *jobs =
+        kube_query(arena, kube_children_path(arena, kube, &kube_jobs, job->name), "limit", "1");
+
+    self.namesake = start_get(&self, &kube_jobsets, job->name);
+    self.leftovers = kube_start(arena, kube, "GET", jobs, NULL);
+    for (size_t i = 0; i < ARRAY_LEN(local_queues); i++) {
+        struct kube_kind priorities = {local_queues[i].api, "workloadpriorityclasses", true};
+
+        self.queues[i] =
+            kube_list_start(arena, kube, kube_path(arena, kube, &local_queues[i], NULL));
+        self.queue_priorities[i] =
+            job->priority ? start_get(&self, &priorities, job->priority) : NULL;
+    }
+    self.pod_priority = job->priority ? start_get(&self, &pod_priorities, job->priority) : NULL;
+
+    /* JobSet accepts a template that it can never make a Job or a pod of, and says nothing. */
+    json_each (replicated, json_at(jobset, "spec", "replicatedJobs")) {
+        const json_t *sample = manifest_sample_job(arena, jobset, replicated);
+
+        vec_push(arena, &self.job_trials, start_trial(&self, &kube_jobs, sample));
+        vec_push(arena, &self.pod_trials,
+                 start_trial(&self, &kube_pods, manifest_sample_pod(arena, sample)));
+    }
+    return self;
+}
+
+static int check_namesake(struct preflight *self, struct err *err)
+{
+    const json_t *jobset = kube_wait(self->arena, self->namesake, err);
+
+    if (!jobset) {
+        self->lacks_jobset = kube_kind_is_missing(self->namesake);
+        /* For a user who may create JobSets but not read them, creating it will tell. */
+        if (err_catch(err, ERR_NOT_FOUND) || err_catch(err, ERR_DENIED))
+            return 0;
+        return err_wrap(err, "%s", self->target->name);
+    }
+
+    struct layout layout = layout_of(self->arena, jobset);
+    struct job_status status = observe_jobset(jobset, &layout);
+
+    if (!state_is_final(status.state))
+        return target_name_taken(self->target, &status, err);
+    self->replaces = status.id;
+    return 0;
+}
+
+static int check_job_trial(struct preflight *self, struct http_call *trial, struct err *err)
+{
+    /* A conflict is found only after validation, and a Job that it replaces may have the name. */
+    if (kube_wait(self->arena, trial, err) || err_catch(err, ERR_CONFLICT))
+        return 0;
+    if (trial->status == 404)
+        return err_fail(err, "%s: %s", self->target->name, err->message);
+    if (trial->status == 400 || trial->status == 422)
+        return err_usage(err, "the cluster refuses the job: %s", err->message);
+    if (err->kind == ERR_INTERRUPTED)
+        return -1;
+    report_notice(self->target->report, "The Job template was not verified: %s", err->message);
+    err_release(err);
+    return 0;
+}
+
+/* What refuses a pod now, such as a quota, may allow it later; so this mostly warns. */
+static int check_pod_trial(struct preflight *self, struct http_call *trial,
+                           const struct manifest_facts *facts, struct err *err)
+{
+    scoped(err) struct err refusal = {0};
+
+    if (kube_wait(self->arena, trial, &refusal) ||
+        strstr(refusal.message, "cannot create resource"))
+        return 0;
+    if (strstr(refusal.message, "no PriorityClass with name")) {
+        if (!facts->pod_priority)
+            return 0;
+        err_usage(err, "the cluster has no priority class '%s'", facts->pod_priority);
+        return job_blame(self->job, "priority", err);
+    }
+    if (trial->status == 400 || trial->status == 403 || trial->status == 422)
+        report_warning(self->target->report,
+                       "the cluster would refuse the job's pods at present: %s", refusal.message);
+    return 0;
+}
+
+/* Sets *found to 1 or 0, or to -1 if we may not look. */
+static int look_for(struct preflight *self, struct http_call *call, int *found, struct err *err)
+{
+    if (kube_wait(self->arena, call, err))
+        *found = 1;
+    else if (err_catch(err, ERR_NOT_FOUND))
+        *found = 0;
+    else if (err_catch(err, ERR_DENIED))
+        *found = -1;
+    else
+        return err_wrap(err, "the priority classes");
+    return 0;
+}
+
+/* A name that neither Kubernetes nor Kueue knows would leave the job suspended for ever. */
+static int check_priority(struct preflight *self, size_t kueue, struct manifest_facts *facts,
+                          struct err *err)
+{
+    const char *name = self->job->priority;
+    int for_pods = 0, for_queues = 0;
+
+    if (look_for(self, self->pod_priority, &for_pods, err) < 0 ||
+        (facts->queue && look_for(self, self->queue_priorities[kueue], &for_queues, err) < 0))
+        return -1;
+    if (!for_pods && !for_queues) {
+        err_usage(err, "the cluster has no priority class '%s'", name);
+        err_hint(err, "'kubectl get priorityclasses' lists them");
+        return job_blame(self->job, "priority", err);
+    }
+    if (for_pods <= 0 && for_queues <= 0)
+        report_notice(self->target->report,
+                      "Priority class %s was not verified: you may not read it", name);
+    facts->pod_priority = for_pods > 0 || (for_pods && for_queues <= 0) ? name : NULL;
+    facts->queue_priority = for_queues > 0 || !facts->pod_priority ? name : NULL;
+    return 0;
+}
+
+static const json_t *queue_named(const json_t *queues, const char *name)
+{
+    json_each (queue, queues) {
+        if (text_is(object_name(queue), name))
+            return queue;
+    }
+    return NULL;
+}
+
+static int no_such_queue(struct preflight *self, const json_t *queues, struct err *err)
+{
+    const char *namespace = kube_of(self->target)->namespace;
+    struct strs names = {0};
+
+    json_each (queue, queues)
+        vec_push(self->arena, &names, object_name(queue));
+
+    const char *list = strs_join(self->arena, &names, ", ");
+
+    if (self->job->queue)
+        err_usage(err, "namespace %s has no LocalQueue '%s'; it has %s", namespace,
+                  self->job->queue, text_or(list, "none"));
+    else
+        err_usage(err, "namespace %s has several LocalQueues, so name one of %s", namespace, list);
+    return job_blame(self->job, "queue", err);
+}
+
+static int choose_queue(struct preflight *self, const json_t *queues, struct manifest_facts *facts,
+                        struct err *err)
+{
+    const json_t *queue = queue_named(queues, text_or(self->job->queue, "default"));
+
+    if (!self->job->queue && !json_array_size(queues))
+        return 0;
+    if (!self->job->queue && !queue)
+        queue = json_array_size(queues) == 1 ? json_array_get(queues, 0)
+                                             : queue_named(queues, "multislice-queue");
+    if (!queue)
+        return no_such_queue(self, queues, err);
+
+    const json_t *active = json_where(json_at(queue, "status", "conditions"), "type", "Active");
+
+    facts->queue = object_name(queue);
+    if (text_is(json_text(active, "status"), "False"))
+        report_warning(self->target->report,
+                       "LocalQueue %s is not active, so the job will wait until it is: %s",
+                       facts->queue, text_or(json_text(active, "message"), "no reason is given"));
+    return 0;
+}
+
+/* Sets *kueue to the index of the API version that the cluster serves. */
+static int check_queue(struct preflight *self, size_t *kueue, struct manifest_facts *facts,
+                       struct err *err)
+{
+    for (size_t i = 0; i < ARRAY_LEN(local_queues); i++) {
+        const json_t *queues = kube_list_all(self->arena, &self->queues[i], err);
+
+        *kueue = i;
+        if (queues)
+            return choose_queue(self, queues, facts, err);
+        if (err_catch(err, ERR_DENIED)) {
+            report_notice(self->target->report, "You may not list LocalQueues, so %s",
+                          facts->queue ? "the queue was not verified"
+                                       : "the job names none; give --queue if it needs one");
+            return 0;
+        }
+        if (!err_catch(err, ERR_NOT_FOUND))
+            return err_wrap(err, "the LocalQueues");
+    }
+    if (!self->job->queue)
+        return 0;
+    err_usage(err, "the cluster has no Kueue, and so no queue '%s'", self->job->queue);
+    return job_blame(self->job, "queue", err);
+}
+
+int preflight_finish(struct preflight *self, struct manifest_facts *facts, struct err *err)
+{
+    scoped(err) struct err unknown = {0};
+    size_t kueue = 0;
+
+    if (check_namesake(self, err) < 0)
+        return -1;
+    vec_each (trial, &self->job_trials) {
+        if (check_job_trial(self, *trial, err) < 0)
+            return -1;
+    }
+    if (check_queue(self, &kueue, facts, err) < 0 ||
+        (self->job->priority && check_priority(self, kueue, facts, err) < 0))
+        return -1;
+    vec_each (trial, &self->pod_trials) {
+        if (check_pod_trial(self, *trial, facts, err) < 0)
+            return -1;
+    }
+    self->has_leftovers =
+        json_array_size(json_at(kube_wait(self->arena, self->leftovers, &unknown), "items"));
+    return 0;
+}

@@ -1,0 +1,32 @@
+/*
+ * What a submit asks the cluster before it changes anything. The questions all go out at once, so
+ * they cost one round trip, and none of them needs rights beyond the namespace.
+ */
+#pragma once
+
+#include "manifest/manifest.h"
+#include "target/kube/kube_target.h"
+
+#define KUEUE_VERSIONS 2
+
+struct preflight {
+    /* What preflight_finish() found, besides the facts. */
+    bool lacks_jobset;    /* the cluster does not serve JobSets */
+    const char *replaces; /* the uid of a finished job of the same name, or NULL */
+    bool has_leftovers;   /* Jobs of an earlier JobSet of this name still exist */
+
+    struct arena *arena;
+    struct target *target;
+    const struct job *job;
+    struct http_call *namesake, *leftovers, *pod_priority;
+    struct kube_list queues[KUEUE_VERSIONS];
+    struct http_call *queue_priorities[KUEUE_VERSIONS];
+    VEC(struct http_call *) job_trials, pod_trials;
+};
+
+/* `jobset` is a first draft, whose templates are put on trial. */
+struct preflight preflight_start(struct arena *arena, struct target *target, const struct job *job,
+                                 const json_t *jobset);
+
+/* Refuses a job that cannot run, and corrects `facts`. */
+int preflight_finish(struct preflight *self, struct manifest_facts *facts, struct err *err);
