@@ -53,6 +53,10 @@ char *text_printable(struct arena *arena, const char *text);
 char *text_shell_quote(struct arena *arena, const char *word);
 char *text_shell_join(struct arena *arena, const struct strs *words);
 
+/* Adds the words of `text`, heeding quotes and backslashes as a shell does. Fails if one is open.
+ */
+bool text_shell_split(struct arena *arena, const char *text, struct strs *words);
+
 /* Percent-encodes all but the unreserved characters of a URL. */
 char *text_url_encode(struct arena *arena, const char *text);
 

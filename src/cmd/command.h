@@ -55,6 +55,8 @@ struct program {
     const char *about;
     const struct command *const *commands; /* ended by NULL */
 
+    const struct dialect *dialect; /* of its jobs; NULL for muster's */
+
     /* If set, rewrites the tool's own spellings, such as --nospot, before the words are parsed. */
     int (*respell)(struct arena *arena, struct strs *words, struct err *err);
 };

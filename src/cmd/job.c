@@ -48,7 +48,7 @@ static enum submit_mode mode_of(const struct submit_args *args)
 int cmd_prepare_submit(const struct invocation *call, const struct submit_args *args,
                        struct submission *submission, struct err *err)
 {
-    struct job_sources sources = {&call->settings, &call->argv, args->file};
+    struct job_sources sources = {&call->settings, &call->argv, args->file, call->program->dialect};
 
     return submit_prepare(call->arena, &sources, mode_of(args), call->report, submission, err);
 }

@@ -57,6 +57,7 @@ const struct gpu_machine gpu_machines[] = {
     {"h100-80gb", "nvidia-h100-80gb", "a3-highgpu-4g", 4},
     {"h100-80gb", "nvidia-h100-80gb", "a3-highgpu-2g", 2},
     {"h100-80gb", "nvidia-h100-80gb", "a3-highgpu-1g", 1},
+    {"h100-80gb", "nvidia-h100-80gb", "a3-edgegpu-8g", 8, FABRIC_TCPX, .name = "a3-edgegpu-8g"},
     {"h100-mega-80gb", "nvidia-h100-mega-80gb", "a3-megagpu-8g", 8, FABRIC_TCPXO},
     {"h200-141gb", "nvidia-h200-141gb", "a3-ultragpu-8g", 8, FABRIC_RDMA},
     {"b200", "nvidia-b200", "a4-highgpu-8g", 8, FABRIC_RDMA},

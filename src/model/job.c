@@ -11,7 +11,11 @@
 /* No process starts in less; a smaller amount has lost its unit. */
 #define MEMORY_MIN (4.0 * MIB)
 
+#define USUAL_RAMDISK_DIR "/tmp/mtc_checkpoints"
+
 static const struct job defaults = {
+    .dialect = &muster_dialect,
+    .workers_per_host = 1,
     .code.platform = "linux/amd64",
     .num_slices = 1,
     .num_nodes = 1,
@@ -53,14 +57,19 @@ int job_blame(const struct job *job, const char *setting, struct err *err)
     return origin ? err_wrap(err, "%s", origin) : err_wrap(err, "--%s", setting);
 }
 
+const char *job_role(const struct job *job)
+{
+    return job->pathways.enabled ? PATHWAYS_HEAD_ROLE : job->dialect->role;
+}
+
 int job_workers_per_slice(const struct job *job)
 {
-    return job->num_nodes;
+    return job->num_nodes * job->workers_per_host;
 }
 
 int job_workers(const struct job *job)
 {
-    return job->num_slices * job_workers_per_slice(job);
+    return job->has_head + job->num_slices * job_workers_per_slice(job);
 }
 
 int job_check_destination(const struct job *job, struct err *err)
@@ -79,11 +88,16 @@ static int check_names(const struct job *job, struct err *err)
         {"name", job->name, name_check_job},
         {"queue", job->queue, name_check_object},
         {"priority", job->priority, name_check_object},
+        {"service-account", job->service_account, name_check_object},
     };
 
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
         if (names[i].value && names[i].check(names[i].value, err) < 0)
             return job_blame(job, names[i].setting, err);
+    }
+    vec_each (secret, &job->pull_secrets) {
+        if (name_check_object(*secret, err) < 0)
+            return job_blame(job, "image-pull-secret", err);
     }
     return 0;
 }
@@ -134,6 +148,17 @@ static int read_exit_codes(struct arena *arena, struct job *job, struct err *err
     return 0;
 }
 
+static int read_mounts(struct arena *arena, struct job *job, struct err *err)
+{
+    vec_each (arg, &job->mount_args) {
+        if (mounts_parse(arena, *arg, &job->mounts, err) < 0)
+            return job_blame(job, "mount", err);
+    }
+    if (job->ramdisk_dir && !(job->ramdisk_dir = mount_check_path(arena, job->ramdisk_dir, err)))
+        return job_blame(job, "gke-mtc-ramdisk-dir", err);
+    return 0;
+}
+
 int job_check_values(struct arena *arena, struct job *job, struct err *err)
 {
     if (job->priority)
@@ -144,8 +169,14 @@ int job_check_values(struct arena *arena, struct job *job, struct err *err)
     }
     if (job_check_destination(job, err) < 0 || check_names(job, err) < 0 ||
         read_labels(arena, job, err) < 0 || check_size(job, err) < 0 ||
-        read_exit_codes(arena, job, err) < 0)
+        read_exit_codes(arena, job, err) < 0 || hardware_read(arena, job, err) < 0 ||
+        read_mounts(arena, job, err) < 0)
         return -1;
+    if (job->templates_path) {
+        err_usage(err, "muster cannot use custom templates");
+        err_hint(err, "--patch FILE merges your YAML into the JobSet");
+        return job_blame(job, "gke-custom-templates-path", err);
+    }
     return variables_read(arena, job, err);
 }
 
@@ -165,15 +196,33 @@ static int check_command(struct arena *arena, const struct job *job, struct err 
     return 0;
 }
 
+static int complete_checkpointing(struct job *job, struct err *err)
+{
+    if (job->checkpointing)
+        job->ramdisk_dir = text_or(job->ramdisk_dir, USUAL_RAMDISK_DIR);
+    if (job->ramdisk_dir && !job->checkpointing)
+        err_usage(err, "needs --gke-mtc-enabled");
+    else if (mounts_at(&job->mounts, text_or(job->ramdisk_dir, "")))
+        err_usage(err, "a --mount is at %s too", job->ramdisk_dir);
+    else
+        return 0;
+    return job_blame(job, "gke-mtc-ramdisk-dir", err);
+}
+
 int job_complete(struct arena *arena, struct job *job, struct err *err)
 {
+    for (const char *const *name = job->dialect->required; name && *name; name++) {
+        if (!settings_has(&job->settings, *name))
+            return err_usage(err, "--%s: is required", *name);
+    }
     if (!job->name) {
         struct strs words = job->command ? strs_split(arena, job->command, ' ') : job->argv;
 
         job->name = name_invent(arena, &words);
         settings_set(&job->settings, "name", job->name);
     }
-    if (job_check_values(arena, job, err) < 0)
+    if (job_check_values(arena, job, err) < 0 || hardware_check(job, err) < 0 ||
+        complete_checkpointing(job, err) < 0 || pathways_complete(arena, job, err) < 0)
         return -1;
-    return check_command(arena, job, err);
+    return job->pathways.headless ? 0 : check_command(arena, job, err);
 }

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "base/pairs.h"
+#include "model/dialect.h"
+#include "model/hardware.h"
+#include "model/mount.h"
+#include "model/pathways.h"
 #include "model/restart.h"
 #include "model/settings.h"
 
@@ -13,6 +17,7 @@ struct destination {
     const char *target;
     const char *namespace;
     const char *project, *location, *cluster; /* config_gather() makes a target of these */
+    bool skip_prereqs;                        /* for gcluster's lines; there are none to check */
 };
 
 /* What a job runs in. */
@@ -26,6 +31,7 @@ struct code {
 /* A field that names a flag holds that setting as given; NULL or 0 if it was not. */
 struct job {
     struct settings settings; /* all of it as text, which is the form that is stored */
+    const struct dialect *dialect;
     struct destination destination;
     struct code code;
 
@@ -37,6 +43,12 @@ struct job {
     int num_slices, num_nodes;
     const char *cpus, *memory;
     int gpus_per_node;
+    struct hardware hardware;
+
+    /* Set by hardware_apply(). */
+    int workers_per_host;
+    bool on_tpus;
+    bool has_head; /* one more worker, before those of the slices */
 
     const char *command; /* shell text, or else: */
     struct strs argv;
@@ -49,11 +61,25 @@ struct job {
     int64_t grace_period, ttl;
 
     const char *queue, *priority;
-    const char *jobset_manifest;
+    const char *jobset_manifest, *kueue_manifest;
+    const char *service_account;
+    struct strs pull_secrets;
+    bool verbose;
+    const char *cpu_affinity, *templates_path;
+
+    struct strs mount_args;
+    struct mounts mounts;
+    bool checkpointing; /* multi-tier, through a RAM disk at: */
+    const char *ramdisk_dir;
+
+    struct pathways pathways;
+
+    struct strs patch_files;
+    VEC(const json_t *) patches; /* one for each file, once a submit has read them */
 };
 
 /* The groups of settings, bound to `struct job`. */
-extern const struct opt_group destination_settings, code_settings;
+extern const struct opt_group destination_settings, code_settings, pathways_settings;
 extern const struct opt_group *const job_settings[];
 
 /* For commands that take only a destination. */
@@ -72,6 +98,9 @@ int job_check_destination(const struct job *job, struct err *err);
 
 /* Puts the flag, or the file and key, that gave `setting` in front of the error. */
 int job_blame(const struct job *job, const char *setting, struct err *err);
+
+/* The replicated job that runs the command, on Kubernetes. */
+const char *job_role(const struct job *job);
 
 int job_workers(const struct job *job);
 int job_workers_per_slice(const struct job *job);

@@ -21,6 +21,12 @@ static const struct opt basics[] = {
 };
 
 static const struct opt size[] = {
+    {"compute-type", FIELD(hardware.compute_type), .value = "TYPE",
+     .traits = KUBE_ONLY | SETTING_NEEDS_TARGET,
+     .help = "the hosts' accelerator or machine type, such as v6e-16, h100-80gb-8 or "
+             "n2-standard-32; see 'muster shapes'"},
+    {"topology", FIELD(hardware.topology), .value = "AxB[xC]", .traits = KUBE_ONLY,
+     .help = "a TPU slice's topology, in place of the one that the type implies"},
     {"num-nodes", FIELD(num_nodes), .value = "N", .min = 1, .max = COUNT_MAX,
      .help = "hosts in each slice (default 1)"},
     {"num-slices", FIELD(num_slices), .value = "N", .min = 1, .max = COUNT_MAX,
@@ -31,6 +37,43 @@ static const struct opt size[] = {
      .help = "memory for each worker, such as 32Gi"},
     {"gpus-per-node", FIELD(gpus_per_node), .value = "N", .max = 64,
      .help = "GPUs for each worker"},
+    {"gke-disable-parallel-containers", FIELD(hardware.one_container), .traits = KUBE_ONLY,
+     .help = "on TPU 7x, run one worker on each host in place of two"},
+    {0},
+};
+
+static const struct opt placement[] = {
+    {"on-demand", FIELD(hardware.on_demand), .traits = KUBE_ONLY,
+     .excludes = WORDS("spot", "reservation", "flex-start", "gke-nap-provisioning"),
+     .help = "use only on-demand nodes"},
+    {"spot", FIELD(hardware.spot), .traits = KUBE_ONLY,
+     .excludes = WORDS("reservation", "flex-start", "gke-nap-provisioning"),
+     .help = "use only spot nodes"},
+    {"reservation", FIELD(hardware.reservation), .alias = "gke-nap-reservation", .value = "NAME",
+     .traits = KUBE_ONLY, .help = "use only this reservation, or NAME/reservationBlocks/BLOCK"},
+    {"flex-start", FIELD(hardware.flex_start), .traits = KUBE_ONLY,
+     .excludes = WORDS("reservation", "gke-nap-provisioning"), .help = "use only flex-start nodes"},
+    {"gke-nap-provisioning", FIELD(hardware.provisioning), .value = "KIND", .traits = KUBE_ONLY,
+     .choices = capacity_names, .help = "another way to give one of the four above"},
+    {"node-constraint", FIELD(hardware.constraint_args), .value = "K=V[|V]", .commas = true,
+     .traits = KUBE_ONLY, .help = "use only nodes with this label; repeatable"},
+    {"placement-policy", FIELD(hardware.placement_policy), .value = "NAME", .traits = KUBE_ONLY,
+     .help = "use only nodes of this Compute Engine resource policy"},
+    {"scheduler", FIELD(hardware.scheduler), .alias = "gke-scheduler", .value = "NAME",
+     .traits = KUBE_ONLY, .help = "the scheduler, such as gke.io/topology-aware-auto"},
+    {"cpu-affinity", FIELD(cpu_affinity), .value = "RULE", .traits = KUBE_ONLY | SKIPPED_ON_KUBE},
+    {0},
+};
+
+static const struct opt storage[] = {
+    {"mount", FIELD(mount_args), .value = "SOURCE:PATH[:rw]", .traits = KUBE_ONLY,
+     .help = "mount gs://BUCKET, filestore://INSTANCE/SHARE, a claim or a node's /PATH, read-only "
+             "unless rw; "
+             "also 'SOURCE;PATH;rw;options=LIST'; repeatable"},
+    {"gke-mtc-enabled", FIELD(checkpointing), .traits = KUBE_ONLY,
+     .help = "use multi-tier checkpointing"},
+    {"gke-mtc-ramdisk-dir", FIELD(ramdisk_dir), .value = "PATH", .traits = KUBE_ONLY,
+     .help = "where its RAM disk is mounted (default /tmp/mtc_checkpoints)"},
     {0},
 };
 
@@ -53,7 +96,8 @@ static const struct opt code[] = {
 
 static const struct opt life[] = {
     {"restarts", FIELD(restart.restarts), .value = "N",
-     .help = "start all workers again after a failure, up to N times (default 0)"},
+     .help = "start all workers again after a failure, up to N times (default 0, or 3 on spot and "
+             "flex-start)"},
     {"restart-on-exit-codes", FIELD(exit_code_args), .value = "LIST", .commas = true,
      .help = "codes, such as 42,130-143, that restart without using up --restarts"},
     {"max-attempts", FIELD(restart.max_attempts), .value = "N", .min = 1,
@@ -70,9 +114,58 @@ static const struct opt cluster[] = {
      .help = "the Kueue LocalQueue (default: the namespace's only or usual one)"},
     {"priority", FIELD(priority), .value = "CLASS", .traits = KUBE_ONLY,
      .help = "the priority class"},
+    {"service-account", FIELD(service_account), .value = "NAME", .traits = KUBE_ONLY,
+     .help = "the Kubernetes service account to run as"},
+    {"image-pull-secret", FIELD(pull_secrets), .value = "LIST", .commas = true, .traits = KUBE_ONLY,
+     .help = "the Secrets to pull images with"},
+    {"verbose", FIELD(verbose), .traits = KUBE_ONLY,
+     .help = "turn on the debug logs of the TPU runtime or NCCL"},
+    {"patch", FIELD(patch_files), .value = "FILE", .traits = KUBE_ONLY | SETTING_PATH,
+     .help = "merge this YAML into the JobSet; repeatable"},
+    {"gke-custom-templates-path", FIELD(templates_path), .value = "DIR",
+     .traits = KUBE_ONLY | SETTING_PATH},
     {"jobset-manifest", FIELD(jobset_manifest), .value = "FILE|URL",
      .traits = KUBE_ONLY | SETTING_PATH,
      .help = "if JobSet is missing, offer to install it from here"},
+    {"kueue-manifest", FIELD(kueue_manifest), .value = "FILE|URL",
+     .traits = KUBE_ONLY | SETTING_PATH, .help = "the same for Kueue, on GKE"},
+    {0},
+};
+
+#define PATHWAYS(name, field) "pathways-" name, FIELD(pathways.field), .traits = KUBE_ONLY
+#define PATHWAYS_ENV(name, field)                                                                  \
+    "pathways-" name, FIELD(pathways.field), .traits = KUBE_ONLY | SETTING_KEYED
+
+static const struct opt pathways[] = {
+    {"pathways", FIELD(pathways.enabled), .traits = KUBE_ONLY,
+     .help = "run the command once, as a client of Pathways workers on the TPUs"},
+    {PATHWAYS("gcs-location", gcs_location), .value = "gs://PATH",
+     .help = "for its scratch files; required"},
+    {PATHWAYS("headless", headless), .help = "run no command, and serve clients from elsewhere"},
+    {PATHWAYS("head-np", head_pool), .value = "POOL",
+     .help = "the client's node pool (default: cpu-np or pathways-np)"},
+    {PATHWAYS("elastic-slices", elastic_slices), .value = "N",
+     .help = "how many slices may be missing while the job goes on"},
+    {PATHWAYS("max-slice-restarts", max_slice_restarts), .value = "N", .max = COUNT_MAX,
+     .help = "restarts of each worker alone (default 0, or 4000 if elastic or headless)"},
+    {PATHWAYS("proxy-server-image", proxy.image), .value = "IMAGE", .help = "the proxy's image"},
+    {PATHWAYS("server-image", server.image), .value = "IMAGE",
+     .help = "the resource manager's image"},
+    {PATHWAYS("worker-image", worker.image), .value = "IMAGE",
+     .help = "the workers' image (default: the one above)"},
+    {PATHWAYS("colocated-python-sidecar-image", sidecar_image), .value = "IMAGE",
+     .help = "run this beside each worker"},
+    {PATHWAYS("proxy-args", proxy.arg_text), .value = "WORDS", .may_be_empty = true,
+     .help = "more arguments for the proxy"},
+    {PATHWAYS("server-args", server.arg_text), .value = "WORDS", .may_be_empty = true,
+     .help = "for the resource manager"},
+    {PATHWAYS("worker-args", worker.arg_text), .value = "WORDS", .may_be_empty = true,
+     .help = "for the workers"},
+    {PATHWAYS_ENV("proxy-env", proxy.env_args), .value = "K=V",
+     .help = "a variable for the proxy; repeatable"},
+    {PATHWAYS_ENV("server-env", server.env_args), .value = "K=V",
+     .help = "for the resource manager"},
+    {PATHWAYS_ENV("worker-env", worker.env_args), .value = "K=V", .help = "for the workers"},
     {0},
 };
 
@@ -87,11 +180,13 @@ static const struct opt destination[] = {
     {"cluster", FIELD(destination.cluster), 'c', .value = "NAME", .help = "the cluster's name"},
     {"namespace", FIELD(destination.namespace), .alias = "gke-namespace", .value = "NAME",
      .traits = KUBE_ONLY, .help = "the Kubernetes namespace (default: the context's)"},
+    {"skip-prereqs", FIELD(destination.skip_prereqs)},
     {0},
 };
 
 const struct opt_group destination_settings = {"Target", destination};
 const struct opt_group code_settings = {"Code", code};
+const struct opt_group pathways_settings = {"Pathways", pathways};
 
 const struct opt_group *const destination_only[] = {&destination_settings, NULL};
 
@@ -99,8 +194,11 @@ const struct opt_group *const job_settings[] = {
     &(const struct opt_group){"Job", basics},
     &destination_settings,
     &(const struct opt_group){"Size", size},
+    &(const struct opt_group){"Capacity and placement", placement},
     &code_settings,
+    &(const struct opt_group){"Storage", storage},
     &(const struct opt_group){"Restarts and ending", life},
     &(const struct opt_group){"On a cluster", cluster},
+    &pathways_settings,
     NULL,
 };

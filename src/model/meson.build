@@ -1,8 +1,13 @@
 sources += files(
   'accelerators.c',
+  'capacity.c',
+  'dialect.c',
+  'hardware.c',
   'job.c',
   'job_settings.c',
+  'mount.c',
   'names.c',
+  'pathways.c',
   'quantity.c',
   'restart.c',
   'settings.c',

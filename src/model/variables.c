@@ -5,19 +5,20 @@
 
 #include <string.h>
 
-static const char *value_of(const struct job *job, const char *name)
+static const char *value_of(const struct job *job, const struct pairs *env, const char *name)
 {
-    const char *earlier = pairs_get(&job->env, name);
+    const char *earlier = pairs_get(env, name);
 
     if (earlier)
         return earlier;
     if (text_is(name, "JOBSET_NAME"))
         return job->name;
-    return text_is(name, "REPLICATED_JOB_NAME") ? MAIN_ROLE : NULL;
+    return text_is(name, "REPLICATED_JOB_NAME") ? job_role(job) : NULL;
 }
 
 /* Replaces each $(NAME) that is known. Stops early if the result passes the limit. */
-static char *expand(struct arena *arena, const struct job *job, const char *text)
+static char *expand(struct arena *arena, const struct job *job, const struct pairs *env,
+                    const char *text)
 {
     scoped(buf) struct buf out = {0};
 
@@ -25,7 +26,7 @@ static char *expand(struct arena *arena, const struct job *job, const char *text
         size_t len = text_starts(text, "$(") ? strcspn(text + 2, "$)") : 0;
         bool is_reference = len && text[2 + len] == ')';
         const char *value =
-            is_reference ? value_of(job, arena_strndup(arena, text + 2, len)) : NULL;
+            is_reference ? value_of(job, env, arena_strndup(arena, text + 2, len)) : NULL;
 
         if (value)
             buf_puts(&out, value);
@@ -36,7 +37,8 @@ static char *expand(struct arena *arena, const struct job *job, const char *text
     return buf_copy(arena, &out);
 }
 
-static int read_env(struct arena *arena, struct job *job, const char *arg, struct err *err)
+static int read_env(struct arena *arena, const struct job *job, const char *arg, struct pairs *env,
+                    struct err *err)
 {
     const char *value, *name = text_cut(arena, arg, '=', &value);
 
@@ -46,10 +48,20 @@ static int read_env(struct arena *arena, struct job *job, const char *arg, struc
     }
     if (name_check_variable(name, err) < 0)
         return -1;
-    value = expand(arena, job, value);
+    value = expand(arena, job, env, value);
     if (strlen(value) > JOB_TEXT_MAX)
         return err_usage(err, "%s is larger than the limit of %zu KiB", name, JOB_TEXT_MAX / KIB);
-    pairs_set(arena, &job->env, name, value);
+    pairs_set(arena, env, name, value);
+    return 0;
+}
+
+int variables_parse(struct arena *arena, const struct job *job, const struct strs *args,
+                    struct pairs *env, struct err *err)
+{
+    vec_each (arg, args) {
+        if (read_env(arena, job, *arg, env, err) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -72,10 +84,8 @@ static int read_secret(struct arena *arena, struct job *job, const char *arg, st
 
 int variables_read(struct arena *arena, struct job *job, struct err *err)
 {
-    vec_each (arg, &job->env_args) {
-        if (read_env(arena, job, *arg, err) < 0)
-            return job_blame(job, "env", err);
-    }
+    if (variables_parse(arena, job, &job->env_args, &job->env, err) < 0)
+        return job_blame(job, "env", err);
     vec_each (arg, &job->secret_args) {
         if (read_secret(arena, job, *arg, err) < 0)
             return job_blame(job, "secret", err);
@@ -155,7 +165,10 @@ struct variables variables_of(struct arena *arena, const struct job *job, struct
     add(&builder, (struct variable){"MASTER_ADDR", host});
     add(&builder, (struct variable){"MASTER_PORT", port});
     add(&builder, (struct variable){"PYTHONUNBUFFERED", "1"});
-    add_framework_variables(&builder, host, port);
+    if (job->dialect->leader_variable)
+        add(&builder, (struct variable){job->dialect->leader_variable, host});
+    if (job->dialect->framework_variables && !job->on_tpus)
+        add_framework_variables(&builder, host, port);
     vec_each (pair, &job->env)
         vec_push(arena, &builder.variables, (struct variable){pair->name, pair->value});
     return builder.variables;

@@ -6,6 +6,10 @@
 /* The name of a job's replicated job on Kubernetes, which values may refer to everywhere. */
 #define MAIN_ROLE "main-job"
 
+/* Checks and expands a list of NAME=VALUE. */
+int variables_parse(struct arena *arena, const struct job *job, const struct strs *args,
+                    struct pairs *env, struct err *err);
+
 /* Fills in the job's `env` and `secrets` from its arguments. */
 int variables_read(struct arena *arena, struct job *job, struct err *err);
 

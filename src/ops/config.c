@@ -42,6 +42,14 @@ static int add_saved(struct arena *arena, struct settings *settings, struct err 
     return saved.values ? settings_add(arena, settings, &saved, err) : -1;
 }
 
+static void add_defaults(struct settings *settings, const struct dialect *dialect)
+{
+    for (const struct pair *each = dialect->defaults; each && each->name; each++) {
+        if (!settings_has(settings, each->name))
+            settings_set(settings, each->name, each->value);
+    }
+}
+
 static int add_environment(struct arena *arena, struct settings *settings, struct err *err)
 {
     json_t *values = json_own(arena, json_object());
@@ -73,6 +81,7 @@ static int add_file(struct arena *arena, struct settings *settings, const char *
 int config_gather(struct arena *arena, const struct job_sources *sources, struct job *job,
                   struct err *err)
 {
+    const struct dialect *dialect = sources->dialect ? sources->dialect : &muster_dialect;
     struct settings settings = settings_new(arena);
     struct layer flags = {settings_of_flags(arena, sources->flags, sources->argv, err), .dir = "."};
 
@@ -84,7 +93,9 @@ int config_gather(struct arena *arena, const struct job_sources *sources, struct
     if (settings_add(arena, &settings, &flags, err) < 0 ||
         gke_settings_resolve(arena, &settings, err) < 0)
         return -1;
+    add_defaults(&settings, dialect);
     job_fill(arena, &settings, job);
+    job->dialect = dialect;
     return 0;
 }
 

@@ -6,7 +6,8 @@
 struct job_sources {
     const struct opt_values *flags;
     const struct strs *argv;
-    const char *file; /* a job file, or NULL */
+    const char *file;              /* a job file, or NULL */
+    const struct dialect *dialect; /* NULL for muster's */
 };
 
 /* Lays the sources over one another and fills `job`. See job_complete() for the rest. */

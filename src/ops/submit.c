@@ -4,6 +4,7 @@
 #include "base/loop.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "base/yaml.h"
 #include "model/names.h"
 #include "model/variables.h"
 
@@ -61,6 +62,34 @@ static void warn_of_literal_paths(struct arena *arena, const struct job *job, st
     }
 }
 
+static int read_patches(struct arena *arena, struct job *job, struct err *err)
+{
+    vec_each (path, &job->patch_files) {
+        const json_t *patch = yaml_read_mapping(arena, *path, YAML_TYPED, err);
+
+        if (!patch) {
+            err->kind = ERR_USAGE;
+            return job_blame(job, "patch", err);
+        }
+        vec_push(arena, &job->patches, patch);
+    }
+    return 0;
+}
+
+/* Settings that only a cluster heeds take effect here, so that elsewhere they have none. */
+static int fit_to_target(struct arena *arena, const struct target *target, struct job *job,
+                         struct err *err)
+{
+    if (!(setting_find("compute-type")->traits & target->ops->skips)) {
+        hardware_apply(job);
+        return read_patches(arena, job, err);
+    }
+    if (!job->pathways.headless)
+        return 0;
+    err_usage(err, "leaves nothing to run on %s", target->name);
+    return job_blame(job, "pathways-headless", err);
+}
+
 void submit_note_skipped(struct target *target, const struct settings *settings)
 {
     struct strs skipped = settings_with(target->arena, settings, target->ops->skips);
@@ -87,7 +116,7 @@ int submit_prepare(struct arena *arena, const struct job_sources *sources, enum 
             return job_blame(job, "secret", err);
     }
     submission->target = target_open(&request, err);
-    if (!submission->target)
+    if (!submission->target || fit_to_target(arena, submission->target, job, err) < 0)
         return -1;
     submit_note_skipped(submission->target, &job->settings);
     warn_of_literal_paths(arena, job, report);

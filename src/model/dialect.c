@@ -1,0 +1,21 @@
+#include "model/dialect.h"
+
+const struct dialect muster_dialect = {
+    .name = "muster",
+    .role = "main-job",
+    .container = "workload-container",
+    .framework_variables = true,
+    .replaces_finished = true,
+    .uses_default_pool = true,
+};
+
+const struct dialect gcluster_dialect = {
+    .name = "gcluster",
+    .defaults = (const struct pair[]){{"restarts", "1"}, {"ttl", "1h"}, {0}},
+    .required = WORDS("name", "compute-type"),
+    .counts_chips = true,
+    .role = "main-job",
+    .container = "workload-container",
+    .job_label = "gcluster.google.com/workload",
+    .leader_variable = "WORKERS_0_HOSTNAME",
+};

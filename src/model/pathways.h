@@ -1,0 +1,31 @@
+/* A Pathways job: one client on a CPU host drives the TPU workers through a proxy. */
+#pragma once
+
+#include "base/err.h"
+#include "base/pairs.h"
+
+#define PATHWAYS_HEAD_ROLE "pathways-head"
+#define PATHWAYS_WORKER_ROLE "worker"
+
+struct job;
+
+/* One of the three programs of Pathways. */
+struct pathways_part {
+    const char *image;
+    const char *arg_text;
+    struct strs args;
+    struct strs env_args;
+    struct pairs env;
+};
+
+struct pathways {
+    bool enabled, headless;
+    const char *gcs_location;
+    const char *head_pool;
+    const char *sidecar_image;
+    int elastic_slices, max_slice_restarts;
+    struct pathways_part proxy, server, worker;
+};
+
+/* Checks the Pathways settings of a job whose hardware has been read, and fills in the rest. */
+int pathways_complete(struct arena *arena, struct job *job, struct err *err);
