@@ -17,7 +17,7 @@ enum opt_kind {
 
 /* _Generic derives the kind from the field, so that a row cannot disagree with its type. */
 /* clang-format off */
-#define OPT_FIELD(type, field) .offset = offsetof(type, field), .kind = _Generic((type){0}.field, \
+#define OPT_FIELD(type, field) .offset = offsetof(type, field), .kind = _Generic(((type *)0)->field, \
     bool: OPT_FLAG, int: OPT_INT, int64_t: OPT_DURATION, const char *: OPT_STRING, \
     struct strs: OPT_LIST)
 /* clang-format on */
