@@ -284,10 +284,13 @@ static void trace(const struct transfer *transfer)
 static void conclude_try(struct transfer *transfer, CURLcode code)
 {
     struct http_call *call = &transfer->call;
+    const struct http_route *route = call->request.route;
 
     trace(transfer);
     if (code != CURLE_OK)
         easy_error(call->request.url, code, transfer->detail, &call->error);
+    if (call->error.kind == ERR_UNAVAILABLE && !call->status && route && route->advice)
+        err_hint(&call->error, "%s", route->advice);
     end_try(transfer);
     if (call->status == 401 && call->request.auth && !transfer->renewed) {
         transfer->rejected = transfer->renewed = true;

@@ -19,6 +19,7 @@ struct http_route {
     const char *server_name; /* verify this name instead of the URL's host */
     const char *proxy;       /* "" for none; NULL follows the environment */
     bool insecure;
+    const char *advice; /* the hint for when the server cannot be reached */
 };
 
 /* A source of credentials. */

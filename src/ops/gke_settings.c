@@ -40,6 +40,12 @@ void gke_settings_spread(struct arena *arena, struct settings *settings, const s
 
 int gke_settings_check(const struct settings *settings, struct err *err)
 {
+    const char *address = text_after(json_text(settings->values, "target"), GKE_SCHEME);
+    scoped(arena) struct arena arena = {0};
+    struct gke_name name;
+
+    if (address && gke_name_parse(&arena, address, &name, err) < 0)
+        return err_wrap(err, "%s", json_text(settings->origins, "target"));
     for (const struct part *part = parts; part->setting; part++) {
         const char *value = json_text(settings->values, part->setting);
 

@@ -9,7 +9,7 @@
  */
 void gke_settings_spread(struct arena *arena, struct settings *settings, const struct layer *layer);
 
-/* Checks the form of the parts that are there. */
+/* Checks the form of a gke:// target, and of the parts that are there. */
 int gke_settings_check(const struct settings *settings, struct err *err);
 
 /*

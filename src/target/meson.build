@@ -1,6 +1,7 @@
 sources += files(
   'kube/create.c',
   'kube/follow.c',
+  'kube/gke_target.c',
   'kube/kube_target.c',
   'kube/list.c',
   'kube/log_cursor.c',

@@ -15,6 +15,7 @@ static const struct kind {
 } kinds[] = {
     {"local", NULL, "local", local_open},
     {"kube", "kube:", "kube, kube:CONTEXT", kube_target_open},
+    {NULL, GKE_SCHEME, GKE_SCHEME "PROJECT/LOCATION/CLUSTER", gke_target_open},
 };
 
 static const struct kind *find_kind(const char *target, const char **address, struct err *err)
@@ -24,7 +25,7 @@ static const struct kind *find_kind(const char *target, const char **address, st
 
     for (const struct kind *kind = kinds; kind < kinds + ARRAY_LEN(kinds); kind++) {
         *address = kind->prefix ? text_or(text_after(target, kind->prefix), NULL) : NULL;
-        if (*address || text_is(target, kind->word))
+        if (*address || (kind->word && text_is(target, kind->word)))
             return kind;
         vec_push(&arena, &forms, kind->forms);
     }

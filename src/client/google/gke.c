@@ -126,11 +126,12 @@ static struct candidate *candidate_at(struct arena *arena, const struct google *
         endpoint->route.ca_file = NULL;
         endpoint->route.ca_pem = ca_pem;
     }
-    endpoint->advice = ca_pem ? "add this machine to the cluster's authorized networks, or turn on "
-                                "its DNS endpoint: gcloud container clusters update "
-                                "--enable-dns-access"
-                              : "the cluster's DNS endpoint needs the permission "
-                                "container.clusters.connect, and a route to gke.goog";
+    endpoint->route.advice =
+        ca_pem ? "add this machine to the cluster's authorized networks, or turn on "
+                 "its DNS endpoint: gcloud container clusters update "
+                 "--enable-dns-access"
+               : "the cluster's DNS endpoint needs the permission "
+                 "container.clusters.connect, and a route to gke.goog";
     return candidate;
 }
 
@@ -205,7 +206,8 @@ static struct candidate *race(struct arena *probes, struct google *google, struc
             err_set(err, ERR_UNAVAILABLE, "neither endpoint answers: %s; %s",
                     complaint_of(probes, pair[0]), complaint_of(probes, pair[1]));
             google_conceal(google, err);
-            err_hint(err, "check the cluster's authorized networks; %s", by_name->endpoint.advice);
+            err_hint(err, "check the cluster's authorized networks; %s",
+                     by_name->endpoint.route.advice);
             return NULL;
         }
         if (loop_wait(pair[1]->probe ? NEVER : second_at, err) < 0)

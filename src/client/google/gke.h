@@ -31,7 +31,6 @@ json_t *gke_get(struct arena *arena, struct google *google, struct gke_name *nam
 struct gke_endpoint {
     const char *url; /* with no slash at its end */
     struct http_route route;
-    const char *advice; /* for when it cannot be reached */
 };
 
 struct gke_cluster {

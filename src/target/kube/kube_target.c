@@ -125,9 +125,8 @@ static const struct target_ops ops = {
     .cancel = kube_cancel,
 };
 
-/* Names a target whose `kube` is ready, and picks its namespace. */
-static struct target *finish_opening(const struct target_request *request, struct kube_target *self,
-                                     const char *name, const char *usual_namespace)
+struct target *kube_target_finish(const struct target_request *request, struct kube_target *self,
+                                  const char *name, const char *usual_namespace)
 {
     struct arena *arena = request->arena;
     const char *given = request->destination->namespace;
@@ -161,7 +160,7 @@ struct target *kube_target_open(const struct target_request *request, const char
     }
     if (!request->offline && kubeconfig_connect(arena, &found, &self->kube, err) < 0)
         return NULL;
-    return finish_opening(request, self,
-                          found.name ? arena_printf(arena, "kube:%s", found.name) : "kube",
-                          found.namespace);
+    return kube_target_finish(request, self,
+                              found.name ? arena_printf(arena, "kube:%s", found.name) : "kube",
+                              found.namespace);
 }

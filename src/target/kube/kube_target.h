@@ -1,6 +1,7 @@
 /* The Kubernetes target: a job is a JobSet, queued by Kueue where there is one. */
 #pragma once
 
+#include "client/google/gke.h"
 #include "client/kube/kube.h"
 #include "manifest/layout.h"
 #include "target/target.h"
@@ -8,17 +9,34 @@
 struct kube_target {
     struct target target;
     struct kube kube; /* in a dry run, only its namespace is set, and only if that is known */
+
+    /* Only for a gke:// target. In a dry run there is just `gke->name`. */
+    struct gke_cluster *gke;
+    struct google *google;
 };
 
 /* Opens a cluster by kubeconfig. `context` is NULL for the current one. */
 struct target *kube_target_open(const struct target_request *request, const char *context,
                                 struct err *err);
 
+/* Opens PROJECT/LOCATION/CLUSTER with Google credentials. */
+struct target *gke_target_open(const struct target_request *request, const char *address,
+                               struct err *err);
+
 /* The rest is for the files of this target. */
+
+/* Names a target whose `kube` is ready, and picks its namespace. */
+struct target *kube_target_finish(const struct target_request *request, struct kube_target *self,
+                                  const char *name, const char *usual_namespace);
+
+static inline struct kube_target *kube_target_of(struct target *target)
+{
+    return container_of(target, struct kube_target, target);
+}
 
 static inline struct kube *kube_of(struct target *target)
 {
-    return &container_of(target, struct kube_target, target)->kube;
+    return &kube_target_of(target)->kube;
 }
 
 /* The path of the pods or Jobs of the JobSet of that name. */
