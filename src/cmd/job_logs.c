@@ -36,8 +36,11 @@ static int run(const struct invocation *call, struct err *err)
     if (cmd_parse_worker(args->worker, &query.worker, err) < 0 ||
         !(target = cmd_open_target_of_jobs(call, err)))
         return -1;
-    if (args->follow)
-        return target->ops->follow(target, call->arena, &follow, &status, err);
+    if (args->follow && target->ops->follow(target, call->arena, &follow, &status, err) == 0)
+        return 0;
+    /* A job or an attempt that is gone cannot be followed, but may have left its logs. */
+    if (args->follow && !err_catch(err, ERR_NOT_FOUND))
+        return -1;
     return target->ops->logs(target, follow.name, &query, err);
 }
 
@@ -46,7 +49,8 @@ const struct command job_logs_command = {
     .summary = "print what a job's workers have written",
     .about =
         "Prints every worker's stdout and stderr, each line behind [RANK] if there are several "
-        "workers. With --follow it goes on through restarts until the job ends.",
+        "workers. With --follow it goes on through restarts until the job ends. On GKE, the logs "
+        "of pods that are gone come from Cloud Logging.",
     .example = "muster job logs train --follow\nmuster job logs train --worker 3 --tail 100",
     .operands = "NAME",
     .min_operands = 1,

@@ -1,4 +1,5 @@
 sources += files(
+  'kube/cloud_logs.c',
   'kube/create.c',
   'kube/follow.c',
   'kube/gke_target.c',

@@ -8,6 +8,7 @@ sources += files(
   'google.c',
   'grant.c',
   'jwt.c',
+  'logging.c',
   'operation.c',
   'subject.c',
 )

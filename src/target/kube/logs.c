@@ -4,6 +4,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "manifest/observe.h"
+#include "target/kube/cloud_logs.h"
 
 /* Logs that are fetched ahead of the one being printed, to share its round trips. */
 #define WINDOW 16
@@ -13,6 +14,7 @@ struct reading {
     const struct log_query *query;
     const struct kube_job *job;
     struct log_stream streams[WINDOW]; /* by rank, modulo WINDOW */
+    const struct cloud_logs *kept;     /* of the workers whose pods are gone, or NULL */
 
     struct strs gone, rotated; /* ranks */
     struct err failure;        /* the first */
@@ -32,10 +34,10 @@ int kube_check_attempt(const struct log_query *query, const struct job_status *s
 {
     if (query->attempt == LATEST_ATTEMPT || query->attempt >= status->restarts)
         return 0;
-    return err_fail(err,
-                    "--attempt: the logs of attempt %d went with its pods; Kubernetes has only "
-                    "those of attempt %d",
-                    query->attempt, status->restarts);
+    return err_set(err, ERR_NOT_FOUND,
+                   "--attempt: the logs of attempt %d went with its pods; Kubernetes has only "
+                   "those of attempt %d",
+                   query->attempt, status->restarts);
 }
 
 static void note_rank(struct reading *self, struct strs *ranks, int rank)
@@ -51,7 +53,8 @@ static void open_ahead(struct reading *self, int rank)
     if (observe_worker_started(worker)) {
         log_stream_open(stream, kube_of(self->target), self->job, rank, self->query->tail);
         stream->idle = true;
-    } else if (!worker->pod && state_is_final(self->job->status.state)) {
+    } else if (!worker->pod && state_is_final(self->job->status.state) &&
+               !cloud_logs_has(self->kept, rank)) {
         note_rank(self, &self->gone, rank);
     }
 }
@@ -73,6 +76,8 @@ static int print_worker(struct reading *self, int rank, struct err *err)
 {
     struct log_stream *stream = &self->streams[rank % WINDOW];
 
+    if (cloud_logs_has(self->kept, rank) && cloud_logs_write(self->kept, rank, err) < 0)
+        return -1;
     stream->idle = false;
     while (stream->path) {
         int64_t due = poll_all(self);
@@ -111,20 +116,49 @@ static void warn_of(struct reading *self, struct strs ranks, const char *what)
             what);
 }
 
+/* If Cloud Logging cannot be read, the other workers' logs are still worth printing. */
+static void fetch_kept(struct reading *self, int first, int end)
+{
+    enum state state = self->job->status.state;
+    scoped(err) struct err err = {0};
+    struct ranks gone = {0};
+
+    if (!kube_target_of(self->target)->gke || (!state_is_final(state) && state != STATE_SUSPENDED))
+        return;
+    for (int rank = first; rank < end; rank++) {
+        if (!self->job->roster.workers[rank].pod)
+            vec_push(&self->arena, &gone, rank);
+    }
+    if (gone.len)
+        self->kept =
+            cloud_logs_read(&self->arena, self->target, self->job, self->query, &gone, &err);
+    if (err.kind && err.kind != ERR_INTERRUPTED)
+        report_warning(self->target->report, "%s%s%s", err.message, err.hint ? "; " : "",
+                       text_or(err.hint, ""));
+}
+
 int kube_logs(struct target *target, const char *name, const struct log_query *query,
               struct err *err)
 {
     struct kube_job job;
     scoped(reading) struct reading self = {target, query, &job};
+    bool on_gke = kube_target_of(target)->gke;
 
-    if (kube_job_read(target, &self.arena, name, &job, err) < 0 ||
-        kube_check_attempt(query, &job.status, err) < 0 ||
-        target_begin_logs(query, &job.status, err) < 0)
+    if (kube_job_read(target, &self.arena, name, &job, err) < 0)
+        return on_gke && err_catch(err, ERR_NOT_FOUND)
+                   ? cloud_logs_of_removed(target, name, query, err)
+                   : -1;
+    if (kube_check_attempt(query, &job.status, err) < 0)
+        return on_gke && err_catch(err, ERR_NOT_FOUND)
+                   ? cloud_logs_of_attempt(target, &job, query, err)
+                   : -1;
+    if (target_begin_logs(query, &job.status, err) < 0)
         return -1;
 
     int first = MAX(query->worker, 0);
     int end = query->worker == ALL_WORKERS ? job.status.num_workers : first + 1;
 
+    fetch_kept(&self, first, end);
     for (int rank = first, opened = first; rank < end; rank++) {
         for (; opened < MIN(rank + WINDOW, end); opened++)
             open_ahead(&self, opened);

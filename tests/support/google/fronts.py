@@ -143,6 +143,32 @@ class Cluster:
         }
         return self.google.put("container", f"{self.path}/nodePools/{name}", **pool | fields)
 
+    def log(self, pod, container, timestamp, line):
+        """Adds an entry to Cloud Logging. `pod` is its metadata; `line` is text, or parsed JSON."""
+        place = {
+            "location": self.location,
+            "cluster_name": self.name,
+            "namespace_name": self.kube.namespace,
+            "pod_name": pod["name"],
+            "container_name": container,
+        }
+        labels = {f"k8s-pod/{key.replace('.', '_')}": text for key, text in pod["labels"].items()}
+        entries = self.google.resources["logging"]
+        entries[f"projects/{PROJECT}/entries/{len(entries)}"] = {
+            "resource": {"type": "k8s_container", "labels": place},
+            "labels": labels,
+            "timestamp": timestamp,
+            "textPayload" if isinstance(line, str) else "jsonPayload": line,
+        }
+
+    def ship_logs(self):
+        """Copies the logs of the namespace's pods to Cloud Logging, as GKE's agent does."""
+        for pod in self.kube.list("Pod"):
+            for container in pod["spec"]["containers"]:
+                names = [pod["metadata"]["name"], "--container", container["name"]]
+                for line in self.kube.kubectl("logs", "--timestamps", *names).out.splitlines():
+                    self.log(pod["metadata"], container["name"], *line.split(" ", 1))
+
 
 class Registry(_Front):
     """Artifact Registry at LOCATION-docker.pkg.dev. Kubelets cannot pull from it.

@@ -1,0 +1,108 @@
+"""On GKE, `job logs` reads Cloud Logging once the pods are gone."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from support import eventually
+from support.proxy import Reply
+
+JOBSET = "jobset.sigs.k8s.io/"
+MARKER = "muster: the worker starts here"
+
+
+@pytest.fixture
+def logs(muster, gke):
+    return lambda *words, code=0: muster("job", "logs", *gke.flags, *words, code=code)
+
+
+def say(gke, *lines, job=0, pod=0, container="workload-container", name="old", **marks):
+    """Puts lines in Cloud Logging, from a pod that is long gone."""
+    marks = {
+        "jobset-name": name,
+        "jobset-uid": "uid",
+        "restart-attempt": 0,
+        "replicatedjob-name": "main-job",
+        "job-index": job,
+        "job-global-index": job,
+    } | {key.replace("_", "-"): value for key, value in marks.items()}
+    labels = {JOBSET + key: str(value) for key, value in marks.items()}
+    labels["batch.kubernetes.io/job-completion-index"] = str(pod)
+    for line in lines:
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        gke.log({"name": "pod", "labels": labels}, container, now, line)
+
+
+def test_logs_outlive_a_restart_a_pod_and_the_job(muster, google, gke, kube, logs):
+    script = (
+        "echo start $MUSTER_RANK of $MUSTER_ATTEMPT; echo ready; [ $MUSTER_ATTEMPT = 1 ] && exit;"
+        "until [ -e /fail ]; do sleep 0.1; done; exit 1"
+    )
+    size = ["--num-slices", 2, "--restarts", 1, "--grace-period", "1s"]
+    muster("job", "submit", *gke.flags, "-n", "j", "--image", kube.image, *size, "-e", script)
+    eventually(lambda: logs("j").out.count("ready") == 2)
+    first = logs("j").out
+    gke.ship_logs()
+    kube.kubectl("exec", kube.list("Pod")[0]["metadata"]["name"], "--", "touch", "/fail", code=None)
+    muster("job", "wait", *gke.flags, "j")
+    second = logs("j").out
+    gke.ship_logs()
+    assert (first, second) == tuple(
+        f"[0] start 0 of {n}\n[0] ready\n[1] start 1 of {n}\n[1] ready\n" for n in (0, 1)
+    )
+    assert not google.sent("logging.*")
+
+    assert logs("j", "--attempt", 0).out == logs("j", "--attempt", 0, "--follow").out == first
+    assert logs("j", "--attempt", 0, "--worker", 1).out == "start 1 of 0\nready\n"
+    google.requests.clear()
+    google.page_size = 1
+    assert logs("j", "--attempt", 0, "--worker", 0, "--tail", 1).out == "ready\n"
+    assert len(google.sent("logging.*")) == 1
+
+    [pod] = kube.list("Pod", labelSelector=f"{JOBSET}job-index=0")
+    kube.delete("Pod", pod["metadata"]["name"], gracePeriodSeconds=0)
+    eventually(lambda: len(kube.list("Pod")) == 1)
+    mixed = logs("j")
+    assert mixed.out == second and "warning" not in mixed.err
+    google.denied.add("logging.logEntries.list")
+    partial = logs("j")
+    assert partial.out == "[1] start 1 of 1\n[1] ready\n" and "roles/logging.viewer" in partial.err
+    google.denied.clear()
+
+    kube.delete("JobSet", "j")
+    assert logs("j").out == logs("j", "--follow").out == second
+    assert logs("j", "--attempt", 0).out == first
+    assert "its latest is 1" in logs("j", "--attempt", 2, code=2).err
+    assert "its last is 1" in logs("j", "--worker", 2, code=2).err
+
+
+def test_ranks_of_a_removed_job_are_worked_out_from_its_lines(google, gke, logs):
+    say(gke, "an earlier namesake", jobset_uid="earlier")
+    say(gke, "another job", name="old-2")
+    say(gke, "mounting", container="gke-gcsfuse-sidecar", replicatedjob_replicas=2)
+    for rank in reversed(range(8)):
+        seat = {"job": rank // 4, "pod": rank // 2 % 2, "replicatedjob_replicas": 2}
+        lines = [] if rank == 3 else ["first", f"I am {rank}"]
+        say(gke, MARKER, *lines, container=f"workload-container-{rank % 2 + 1}", **seat)
+    google.page_size = 7
+    google.inject("logging.*", Reply(200, {"nextPageToken": "MA==+/=&"}))
+    read = logs("old", "--tail", 1)
+    assert read.out == "".join(f"[{rank}] I am {rank}\n" for rank in range(8) if rank != 3)
+    assert "from Cloud Logging" in read.err
+    assert logs("old", "--worker", 6).out == "first\nI am 6\n"
+
+
+def test_structured_lines(gke, logs):
+    say(gke, "plain\n", "", {"message": "glog", "pid": "7"}, {"message": "m", "loss": 2})
+    *lines, last = logs("old").out.splitlines()
+    assert lines == ["plain", "", "glog"] and json.loads(last) == {"message": "m", "loss": 2}
+
+
+def test_a_job_that_left_no_lines(google, gke, logs):
+    assert "nothing: no such job" in logs("nothing", code=1).err
+    say(gke, "late", restart_attempt=1)
+    assert "has no lines of attempt 0" in logs("old", "--attempt", 0, code=1).err
+    google.disabled.add("logging")
+    refused = logs("nothing", code=1).err
+    assert "nothing: no such job" in refused and "services enable logging" in refused
