@@ -27,6 +27,7 @@ libraries = [
   dependency('libdeflate'),
   dependency('threads'),
   dependency('yaml-0.1'),
+  meson.get_compiler('c').find_library('wslay', has_headers: 'wslay/wslay.h'),
 ]
 
 sources = []

@@ -2,6 +2,7 @@ sources += files(
   'arena.c',
   'buf.c',
   'cache.c',
+  'channel.c',
   'clock.c',
   'crypto.c',
   'easy.c',

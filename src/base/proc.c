@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -112,6 +113,8 @@ static int prepare_child(struct launch *launch)
         if (launch->streams[fd] != fd && dup2(launch->streams[fd], fd) < 0)
             return -1;
     }
+    if (spec->owns_terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+        return -1;
     if (spec->dir && chdir(spec->dir) < 0) {
         launch->culprit = spec->dir;
         return -1;

@@ -13,6 +13,7 @@ struct proc_spec {
     const char *dir;         /* NULL for ours */
     int in, out, err;        /* descriptors to give it; PROC_NULL for /dev/null */
     bool own_session;        /* so that its pid names its process group, away from the terminal */
+    bool owns_terminal;      /* `in` becomes that session's controlling terminal */
     bool die_with_parent;
 };
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "model/names.h"
 #include "model/quantity.h"
+#include "model/status.h"
 #include "model/variables.h"
 
 #include <string.h>
@@ -20,6 +21,7 @@ static const struct job defaults = {
     .num_slices = 1,
     .num_nodes = 1,
     .restart.max_attempts = 100,
+    .limits.stall_worker = NONE,
     .grace_period = 30 * SECOND,
     .ttl = 3 * DAY,
 };
@@ -222,7 +224,8 @@ int job_complete(struct arena *arena, struct job *job, struct err *err)
         settings_set(&job->settings, "name", job->name);
     }
     if (job_check_values(arena, job, err) < 0 || hardware_check(job, err) < 0 ||
-        complete_checkpointing(job, err) < 0 || pathways_complete(arena, job, err) < 0)
+        complete_checkpointing(job, err) < 0 || pathways_complete(arena, job, err) < 0 ||
+        limits_complete(job, err) < 0)
         return -1;
     return job->pathways.headless ? 0 : check_command(arena, job, err);
 }

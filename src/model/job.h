@@ -4,6 +4,7 @@
 #include "base/pairs.h"
 #include "model/dialect.h"
 #include "model/hardware.h"
+#include "model/limits.h"
 #include "model/mount.h"
 #include "model/pathways.h"
 #include "model/restart.h"
@@ -58,6 +59,7 @@ struct job {
 
     struct strs exit_code_args;
     struct restart_policy restart;
+    struct limits limits;
     int64_t grace_period, ttl;
 
     const char *queue, *priority;

@@ -102,6 +102,16 @@ static const struct opt life[] = {
      .help = "codes, such as 42,130-143, that restart without using up --restarts"},
     {"max-attempts", FIELD(restart.max_attempts), .value = "N", .min = 1,
      .help = "the most attempts in all, whatever ended them (default 100)"},
+    {"stall-timeout", FIELD(limits.stall_timeout), .value = "TIME",
+     .help = "fail an attempt whose workers write nothing for this long"},
+    {"startup-allowance", FIELD(limits.startup_allowance), .value = "TIME",
+     .help = "time to start and compile, in which silence is no stall (default: three stall "
+             "timeouts)"},
+    {"stall-worker", FIELD(limits.stall_worker), .value = "N",
+     .help = "judge stalls by this worker alone (default: by all on this machine, elsewhere by "
+             "worker 0)"},
+    {"time-limit", FIELD(limits.time_limit), .value = "TIME",
+     .help = "fail the job when it has run for this long"},
     {"grace-period", FIELD(grace_period), .value = "TIME",
      .help = "the time between SIGTERM and SIGKILL (default 30s)"},
     {"ttl", FIELD(ttl), .alias = "gke-ttl-after-finished", .value = "TIME",

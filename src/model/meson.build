@@ -5,6 +5,7 @@ sources += files(
   'hardware.c',
   'job.c',
   'job_settings.c',
+  'limits.c',
   'mount.c',
   'names.c',
   'pathways.c',

@@ -5,6 +5,7 @@
 #include "target/local/local.h"
 
 #include <errno.h>
+#include <string.h>
 
 static const struct kind {
     const char *word;   /* the whole target, if it can stand alone */
@@ -81,6 +82,14 @@ int target_begin_logs(const struct log_query *query, const struct job_status *st
         query->sink->begin(query->sink, status->num_workers,
                            query->worker == ALL_WORKERS ? status->num_workers : 1);
     return 0;
+}
+
+void target_log_stamp(struct buf *out, int64_t time)
+{
+    scoped(arena) struct arena arena = {0};
+    const char *whole = clock_format(&arena, time);
+
+    buf_printf(out, "%.*s.%03dZ ", (int)strlen(whole) - 1, whole, (int)(time % SECOND));
 }
 
 static int sink_failed(struct err *err)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/channel.h"
 #include "base/report.h"
 #include "model/job.h"
 #include "model/status.h"
@@ -38,6 +39,10 @@ struct log_query {
     int attempt; /* from 0, or LATEST_ATTEMPT */
     int tail;    /* how many of each worker's last lines, or ALL_LINES */
     struct log_sink *sink;
+
+    /* A target that does not know when lines were written refuses these two. */
+    int64_t since;   /* only lines from this time on, as clock_now() tells it; 0 for all */
+    bool timestamps; /* each line starts with target_log_stamp() */
 };
 
 #define LOG_QUERY_INIT .worker = ALL_WORKERS, .attempt = LATEST_ATTEMPT, .tail = ALL_LINES
@@ -55,6 +60,29 @@ struct follow {
 
 struct job_statuses {
     VEC_OF(struct job_status);
+};
+
+struct exec_request {
+    const char *const *argv;
+    bool has_input;                 /* if not, the caller ends the channel's input at once */
+    const struct winsize *terminal; /* NULL for none */
+};
+
+/*
+ * A way into the workers of one job, as they were when it was opened. The caller checks that the
+ * rank is that of a running worker. Neither function waits for the network: what goes wrong later
+ * is the channel's `error`.
+ */
+struct access {
+    struct job_status status;
+
+    /* Runs a command in the worker's directory, with its variables. Not found is exit code 127. */
+    struct channel *(*exec)(struct access *access, struct arena *arena, int rank,
+                            const struct exec_request *request, struct err *err);
+
+    /* Connects to a TCP port on the worker's loopback address. */
+    struct channel *(*connect)(struct access *access, struct arena *arena, int rank, int port,
+                               struct err *err);
 };
 
 struct target;
@@ -87,6 +115,9 @@ struct target_ops {
     /* Waits for the job's end and gives its last status. A job that vanishes was cancelled. */
     int (*follow)(struct target *target, struct arena *arena, struct follow *follow,
                   struct job_status *status, struct err *err);
+
+    struct access *(*access)(struct target *target, struct arena *arena, const char *name,
+                             struct err *err);
 
     /* Stops exactly these jobs: never a later one of the same name. */
     int (*cancel)(struct target *target, const struct job_statuses *jobs, struct err *err);
@@ -124,6 +155,9 @@ int target_name_taken(const struct target *target, const struct job_status *live
 /* Checks the query's worker and attempt against the job, and begins the sink. */
 int target_begin_logs(const struct log_query *query, const struct job_status *status,
                       struct err *err);
+
+/* Appends "2026-01-02T03:04:05.678Z ". */
+void target_log_stamp(struct buf *out, int64_t time);
 
 /* These pass on to the query's sink. */
 int target_write_log(const struct log_query *query, int rank, const char *data, size_t len,
