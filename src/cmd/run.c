@@ -76,6 +76,7 @@ static int run(const struct invocation *call, struct err *err)
     if (worker >= job_workers(&submission.job))
         return err_usage(err, "--worker: the job has no worker %d; its last is %d", worker,
                          job_workers(&submission.job) - 1);
+    submission.target->deadline = cmd_deadline(args->timeout);
     if (cmd_send_submit(call, &args->submit, &submission, err) < 0)
         return -1;
     if (args->submit.dry_run)

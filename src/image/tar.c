@@ -19,6 +19,7 @@ struct entry {
     const char *name, *link;
     unsigned mode;
     uint64_t size, time;
+    const char *exact_time;
 };
 
 struct tar {
@@ -95,6 +96,8 @@ static void add_entry(struct buf *out, const struct entry *entry)
     if (entry->size >= OCTAL_SIZE_LIMIT)
         add_pax_record(&records, "size",
                        arena_printf(&arena, "%llu", (unsigned long long)entry->size));
+    if (entry->exact_time)
+        add_pax_record(&records, "mtime", entry->exact_time);
     if (records.len) {
         add_header(out, &(struct entry){'x', "PaxHeader", .mode = 0644, .size = records.len});
         buf_add(out, records.data, records.len);
@@ -168,7 +171,8 @@ static int open_file(struct tar *tar, const struct context_file *file, struct er
     const char *path = file->path;
     struct stat info;
 
-    tar->fd = openat(tar->spec.context->dir, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    tar->fd = openat(tar->spec.context->dir, path,
+                     O_RDONLY | O_NONBLOCK | O_CLOEXEC | (tar->spec.faithful ? 0 : O_NOFOLLOW));
     if (tar->fd < 0 || fstat(tar->fd, &info) < 0)
         return fail_unreadable(tar, err);
     if (!S_ISREG(info.st_mode))
@@ -179,9 +183,15 @@ static int open_file(struct tar *tar, const struct context_file *file, struct er
 
     struct entry entry = {'0', tar->name.data, .mode = info.st_mode & S_IXUSR ? 0755 : 0644,
                           .size = tar->left};
+    char time[48];
 
-    if (text_ends(path, ".py") && stamp_python(tar, &entry, err) < 0)
+    if (tar->spec.faithful) {
+        snprintf(time, sizeof time, "%lld.%09ld", (long long)info.st_mtime, info.st_mtim.tv_nsec);
+        entry.mode = info.st_mode & 0777;
+        entry.exact_time = time;
+    } else if (text_ends(path, ".py") && stamp_python(tar, &entry, err) < 0) {
         return -1;
+    }
     add_entry(&tar->queued, &entry);
     return 0;
 }

@@ -27,6 +27,7 @@ struct tar_spec {
      */
     const char *prefix;
     bool writable_dirs; /* by any user */
+    bool faithful;      /* for a copy: files keep their modes and times, and may be behind links */
 };
 
 struct tar *tar_open(struct arena *arena, const struct tar_spec *spec);

@@ -45,6 +45,7 @@ int follow_job(struct target *target, struct arena *arena, const struct follow *
     struct narrator narrator = {*request, target, arena, .restarts = NONE};
 
     narrator.follow.on_status = narrate;
+    narrator.follow.steers = true;
     if (target->ops->follow(target, arena, &narrator.follow, status, err) == 0)
         return 0;
     if (!err->hint && err->kind != ERR_USAGE && err->kind != ERR_NOT_FOUND)

@@ -6,9 +6,8 @@
 #include "base/text.h"
 #include "base/yaml.h"
 #include "model/names.h"
-#include "model/variables.h"
+#include "target/secrets.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 const char *submit_owner(struct arena *arena)
@@ -25,25 +24,6 @@ static int check_target_named(struct arena *arena, const struct job *job, struct
         return 0;
     err_usage(err, "%s: is for a cluster, and no target is named", needy.items[0]);
     return err_hint(err, "add --target kube, or --target local to run the command here without it");
-}
-
-static int read_secret(struct arena *arena, const struct job *job, struct pair *secret,
-                       struct err *err)
-{
-    const char *file = variables_secret_file(job, secret->name);
-    size_t len = 0;
-
-    secret->value = file ? fs_read(arena, AT_FDCWD, file, &len, err) : getenv(secret->name);
-    if (!secret->value && file)
-        return err_usage(err, "%s: %s", secret->name, err->message);
-    if (!secret->value)
-        return err_usage(err, "%s is not set in your environment", secret->name);
-    if (strlen(secret->value) < len)
-        return err_usage(err, "%s: %s holds a NUL byte, which no variable can", secret->name, file);
-    if (strlen(secret->value) > JOB_TEXT_MAX)
-        return err_usage(err, "%s is larger than the limit of %zu KiB", secret->name,
-                         JOB_TEXT_MAX / KIB);
-    return 0;
 }
 
 static void warn_of_literal_paths(struct arena *arena, const struct job *job, struct report *report)
@@ -111,10 +91,8 @@ int submit_prepare(struct arena *arena, const struct job_sources *sources, enum 
         check_target_named(arena, job, err) < 0)
         return -1;
     job->owner = submit_owner(arena);
-    vec_each (secret, &job->secrets) {
-        if (read_secret(arena, job, secret, err) < 0)
-            return job_blame(job, "secret", err);
-    }
+    if (secrets_read(arena, job, err) < 0)
+        return -1;
     submission->target = target_open(&request, err);
     if (!submission->target || fit_to_target(arena, submission->target, job, err) < 0)
         return -1;

@@ -18,5 +18,6 @@ sources += files(
   'local/record.c',
   'local/store.c',
   'local/supervisor.c',
+  'secrets.c',
   'target.c',
 )

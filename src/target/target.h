@@ -53,6 +53,7 @@ struct follow {
     int64_t deadline;             /* on the steady clock, or NEVER; then ERR_TIMEOUT */
     const struct log_query *logs; /* NULL for none; goes on into later attempts */
     bool in_foreground;           /* on this machine, Ctrl-C cancels the job */
+    bool steers; /* where nothing else does, the follower stops and restarts the workers */
 
     /* Called when the status may have changed, if set. Failure ends the following. */
     int (*on_status)(struct follow *follow, const struct job_status *status, struct err *err);
@@ -131,6 +132,7 @@ struct target {
     struct arena *arena;
     struct report *report;
 
+    int64_t deadline;    /* for a submit that has to wait for its hosts; on the steady clock */
     bool cancel_removes; /* cancelling also takes the job's record and logs away */
 };
 
@@ -148,6 +150,9 @@ int target_check(const struct destination *destination, struct err *err);
 struct target *target_open(const struct target_request *request, struct err *err);
 
 /* For the kinds of target: */
+
+/* What a record says of a job that is submitted now, with a new id. */
+json_t *target_describe_job(struct arena *arena, const struct job *job, int version);
 
 int target_no_such_job(const struct target *target, const char *name, struct err *err);
 int target_name_taken(const struct target *target, const struct job_status *live, struct err *err);

@@ -10,20 +10,9 @@
 
 #define POLL_INTERVAL_MAX 100
 
-static int find(struct target *target, struct arena *arena, const char *name, struct record *record,
-                struct job_status *status, struct err *err)
-{
-    struct store store;
-
-    if (store_open(arena, false, &store, err) < 0)
-        return -1;
-    if (store_find(arena, &store, name, record, status, err) == 0)
-        return 0;
-    return err->kind == ERR_NOT_FOUND ? target_no_such_job(target, name, err) : -1;
-}
-
 struct local {
     struct target target;
+    const char *shelf;
 
     /* The job that this process submitted. It is held open, so that no TTL outruns `run`. */
     struct record submitted;
@@ -32,6 +21,18 @@ struct local {
 static struct local *local_of(struct target *target)
 {
     return container_of(target, struct local, target);
+}
+
+static int find(struct target *target, struct arena *arena, const char *name, struct record *record,
+                struct job_status *status, struct err *err)
+{
+    struct store store;
+
+    if (store_open(arena, local_of(target)->shelf, false, &store, err) < 0)
+        return -1;
+    if (store_find(arena, &store, name, record, status, err) == 0)
+        return 0;
+    return err->kind == ERR_NOT_FOUND ? target_no_such_job(target, name, err) : -1;
 }
 
 /* As find(), for a job that may be the one that was just submitted. */
@@ -72,7 +73,7 @@ static int local_submit(struct target *target, struct job *job, enum submit_mode
         *shown = launch_plan_describe(target->arena, &plan);
         return mode == SUBMIT_DRY ? 0 : check_name_free(target, job->name, err);
     }
-    if (store_open(&arena, true, &store, err) < 0)
+    if (store_open(&arena, local_of(target)->shelf, true, &store, err) < 0)
         return -1;
     if (store_add(&arena, &store, job, &record, &keys, &rival, err) < 0)
         return err->kind == ERR_CONFLICT ? target_name_taken(target, &rival, err) : -1;
@@ -88,7 +89,7 @@ static int local_list(struct target *target, struct arena *arena, const struct j
     struct strs names = {0};
     struct store store;
 
-    if (store_open(arena, false, &store, err) < 0)
+    if (store_open(arena, local_of(target)->shelf, false, &store, err) < 0)
         return -1;
     store_sweep(&store);
     if (store_names(arena, &store, &names, err) < 0)
@@ -269,8 +270,7 @@ static int local_cancel(struct target *target, const struct job_statuses *jobs, 
     return 0;
 }
 
-struct target *local_open(const struct target_request *request, const char *address,
-                          struct err *err)
+struct target *local_open_shelf(const struct target_request *request, const char *shelf)
 {
     static const struct target_ops ops = {
         .skips = SKIPPED_LOCALLY,
@@ -284,7 +284,7 @@ struct target *local_open(const struct target_request *request, const char *addr
     };
     struct local *local = arena_new(request->arena, struct local);
 
-    (void)address, (void)err;
+    local->shelf = shelf;
     local->target = (struct target){
         .ops = &ops,
         .name = "local",
@@ -292,4 +292,11 @@ struct target *local_open(const struct target_request *request, const char *addr
         .flags = request->destination->target ? " --target local" : "",
     };
     return &local->target;
+}
+
+struct target *local_open(const struct target_request *request, const char *address,
+                          struct err *err)
+{
+    (void)address, (void)err;
+    return local_open_shelf(request, "jobs");
 }

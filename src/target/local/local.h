@@ -5,3 +5,6 @@
 
 struct target *local_open(const struct target_request *request, const char *address,
                           struct err *err);
+
+/* As above, over the records in another store, which supervisors of another kind keep. */
+struct target *local_open_shelf(const struct target_request *request, const char *shelf);

@@ -1,10 +1,10 @@
 #include "target/local/record.h"
 
 #include "base/clock.h"
-#include "base/crypto.h"
 #include "base/fs.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "target/target.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -17,25 +17,7 @@
 
 /* More than any status takes, in all and for each worker. */
 #define RESERVE_BASE 4096
-#define RESERVE_PER_WORKER 24
-
-static json_t *describe(struct arena *arena, const struct job *job)
-{
-    json_t *stored = json_own(arena, json_make("{s:i, s:{}}", "version", RECORD_VERSION, "labels"));
-
-    json_put_text(stored, job->name, "name");
-    json_put_text(stored, random_hex(arena, 16), "id");
-    json_put_text(stored, job->owner, "owner");
-    json_put_text(stored, proc_host_name(arena), "host");
-    json_put(stored, json_integer(clock_now()), "created");
-    json_put(stored, json_integer(job->ttl), "ttl");
-    json_put(stored, json_integer(job->num_slices), "slices");
-    json_put(stored, json_integer(job_workers(job)), "workers");
-    vec_each (label, &job->labels)
-        json_put_text(stored, label->value, "labels", label->name);
-    json_object_set(stored, "settings", job->settings.values);
-    return stored;
-}
+#define RESERVE_PER_WORKER 72
 
 static int open_pinned(struct arena *arena, int store, const char *name)
 {
@@ -56,16 +38,28 @@ static int reserve_room(int dir, int workers)
     return fd < 0 || errno ? -1 : 0;
 }
 
+static int open_control(struct arena *arena, int dir)
+{
+    return fd_own(arena, openat(dir, "control", O_RDWR | O_NONBLOCK | O_CLOEXEC));
+}
+
+int record_take_keys(struct arena *arena, const struct record *record, struct record_keys *keys)
+{
+    keys->alive = fd_own(arena, openat(record->dir, "alive", O_RDWR | O_CLOEXEC));
+    if (keys->alive < 0 || flock(keys->alive, LOCK_EX | LOCK_NB) < 0)
+        return -1;
+    keys->control = open_control(arena, record->dir);
+    return keys->control < 0 ? -1 : 0;
+}
+
 int record_create(struct arena *arena, int store, const char *name, const struct job *job,
                   struct record *record, struct record_keys *keys, struct err *err)
 {
     int dir = mkdirat(store, name, 0700) < 0 ? -1 : open_pinned(arena, store, name);
 
-    *record = (struct record){dir, describe(arena, job)};
+    *record = (struct record){dir, target_describe_job(arena, job, RECORD_VERSION)};
     if (dir < 0 || mkdirat(dir, "logs", 0700) < 0 || mkfifoat(dir, "control", 0600) < 0 ||
-        reserve_room(dir, job_workers(job)) < 0 ||
-        (keys->control = fd_own(arena, openat(dir, "control", O_RDWR | O_NONBLOCK | O_CLOEXEC))) <
-            0)
+        reserve_room(dir, job_workers(job)) < 0 || (keys->control = open_control(arena, dir)) < 0)
         return err_errno(err, "cannot write the job's record");
     keys->alive = fd_own(arena, fs_lock(dir, "alive", err));
     return keys->alive < 0 ? -1 : fs_write_json(dir, "job.json", record->job, FS_PRIVATE, err);
@@ -106,6 +100,10 @@ static int64_t last_change(const struct record *record)
 
 static void mark_abandoned(const struct record *record, struct job_status *status)
 {
+    if (faccessat(record->dir, RECORD_RESUME, F_OK, 0) == 0) {
+        status->state = STATE_SUSPENDED;
+        return;
+    }
     status->state = STATE_FAILED;
     status->finished = MAX(last_change(record), status->created);
     if (!status->failure.reason)
@@ -140,7 +138,8 @@ static void load_status(struct arena *arena, const json_t *job, const json_t *st
         vec_push(
             arena, &status->workers,
             (struct worker_status){
-                .host = json_text(job, "host"),
+                .host = json_array_size(worker) > 2 ? json_string_value(json_array_get(worker, 2))
+                                                    : json_text(job, "host"),
                 .state = state_parse(json_string_value(json_array_get(worker, 0)), STATE_PENDING),
                 .exit_code = (int)json_int_or(json_array_get(worker, 1), NONE),
             });
@@ -190,7 +189,8 @@ void record_write_status(const struct record *record, const struct job_status *s
                            failure->exit_code, "reason", json_lossy(failure->reason)),
                  "failure");
     vec_each (worker, &status->workers)
-        json_add(stored, json_make("[si]", state_names[worker->state], worker->exit_code),
+        json_add(stored,
+                 json_make("[sis*]", state_names[worker->state], worker->exit_code, worker->host),
                  "workers");
 
     const char *text = json_compact(&arena, stored);

@@ -7,6 +7,7 @@
  *   alive         locked for as long as the job may have a process
  *   control       a FIFO; a byte written to it cancels the job
  *   logs/A.R.log  the output of rank R in attempt A
+ *   resume.json   if the job can do without its supervisor: what the next one needs to know
  *
  * Whoever has a record open holds a shared lock on the directory, which keeps it from removal.
  */
@@ -14,6 +15,8 @@
 
 #include "model/job.h"
 #include "model/status.h"
+
+#define RECORD_RESUME "resume.json"
 
 struct record {
     int dir;
@@ -29,11 +32,14 @@ struct record_keys {
 int record_create(struct arena *arena, int store, const char *name, const struct job *job,
                   struct record *record, struct record_keys *keys, struct err *err);
 
+/* Takes over the keys of a record that has no supervisor, or fails with errno. */
+int record_take_keys(struct arena *arena, const struct record *record, struct record_keys *keys);
+
 /* The record stays open until `arena` is released, even if its name is given to another. */
 int record_open(struct arena *arena, int store, const char *name, struct record *record,
                 struct err *err);
 
-/* A job that has no last status and no supervisor reads as Failed. */
+/* A job that has no last status and no supervisor reads as Failed; Suspended if it can resume. */
 int record_read_status(struct arena *arena, const struct record *record, struct job_status *status,
                        struct err *err);
 

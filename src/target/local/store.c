@@ -14,9 +14,10 @@
 
 #define ASIDE_PREFIX ".aside-"
 
-int store_open(struct arena *arena, bool create, struct store *store, struct err *err)
+int store_open(struct arena *arena, const char *shelf, bool create, struct store *store,
+               struct err *err)
 {
-    store->path = path_xdg(arena, XDG_STATE, "jobs");
+    store->path = path_xdg(arena, XDG_STATE, shelf);
     if (create && fs_make_dirs(AT_FDCWD, store->path, err) < 0)
         return -1;
     store->dir = fd_own(arena, open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));

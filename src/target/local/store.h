@@ -11,7 +11,9 @@ struct store {
     int dir; /* -1 if it has never been used */
 };
 
-int store_open(struct arena *arena, bool create, struct store *store, struct err *err);
+/* `shelf` is its path in muster's state directory. */
+int store_open(struct arena *arena, const char *shelf, bool create, struct store *store,
+               struct err *err);
 
 /* Opens the record of a job that has not expired. */
 int store_find(struct arena *arena, const struct store *store, const char *name,
