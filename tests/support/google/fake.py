@@ -17,8 +17,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from support.google import PROJECT, PROJECT_NUMBER, apis, discovery, store
+from support.google import PROJECT, PROJECT_NUMBER, USER, apis, discovery, store
 from support.google.errors import GoogleError, Invalid
+from support.google.gcloud import GcloudFiles
 from support.google.identity import Identity
 from support.google.operations import Operations
 from support.proxy import Lose, Reply, Request, longest_chain
@@ -84,6 +85,18 @@ class Google(Server):
         self.hook = None  # sees each Sent, and may return what `inject` takes
         self._injections = []
         self._replies = {}  # by requestId
+
+    def close(self):
+        for front in self.fronts:
+            front.close()
+        super().close()
+
+    def log_in(self, muster):
+        """Sends `muster` here, logged in as USER. From then on `gcloud` edits gcloud's files."""
+        self.gcloud = GcloudFiles(muster.home)
+        self.gcloud.log_in(USER, self.identity.user(USER))
+        self.gcloud.set("core/project", PROJECT)
+        muster.env |= self.environment()
 
     def environment(self):
         """The variables that send muster, or gcloud, here."""

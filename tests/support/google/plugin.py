@@ -2,11 +2,9 @@
 
 import pytest
 
-from support.google import PROJECT, USER
 from support.google.client import Client
 from support.google.fake import Google
 from support.google.fronts import Cluster, Internet, Registry
-from support.google.gcloud import GcloudFiles
 
 
 @pytest.fixture
@@ -16,13 +14,8 @@ def google(shared, muster):
     A request that the discovery documents do not allow fails the test.
     """
     with Google() as fake:
-        fake.gcloud = GcloudFiles(muster.home)
-        fake.gcloud.log_in(USER, fake.identity.user(USER))
-        fake.gcloud.set("core/project", PROJECT)
-        muster.env |= fake.environment()
+        fake.log_in(muster)
         yield fake
-        for front in fake.fronts:
-            front.close()
     assert not fake.invalid, "\n".join(fake.invalid)
 
 

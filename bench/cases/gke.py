@@ -1,0 +1,28 @@
+"""GKE, through the fake Google Cloud, with a delay on every request."""
+
+from itertools import count
+
+from bench import Command, Trial, case, slower
+from support.google import USER
+from support.google.fake import Google
+from support.google.fronts import Cluster, Internet
+
+# Long enough that the servers' own work is a small part of a request.
+DELAY = 0.25
+
+
+@case("gke-submit", "job submit of a ready image, against curl reading the cluster once")
+def submit(lab):
+    google = lab.own(Google())
+    google.log_in(lab.runner)
+    cluster = Cluster(google, lab.kube, lab.own(Internet(lab.runner, lab.folder)))
+    google.count_round_trips(DELAY)
+    serial = count()
+
+    def ours():
+        job = ["--name", f"job-{next(serial)}", "--num-nodes", lab.scaled(1024), "--image", "app"]
+        return lab.muster("job", "submit", *cluster.flags, *job, "--", "true")
+
+    token = f"Authorization: Bearer {google.identity.issue(USER)}"
+    peer = Command(["curl", "-fsS", "-H", token, f"{google.url}/container/v1/{cluster.path}"])
+    return Trial(Command(ours), peer, [slower(4)])
