@@ -20,6 +20,7 @@ static const struct command *const commands[] = {
     &job_config_show_command,
     &image_build_command,
     &shapes_command,
+    &doctor_command,
     NULL, /* the end */
 };
 

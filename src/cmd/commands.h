@@ -17,3 +17,4 @@ extern const struct command job_config_list_command;
 extern const struct command job_config_show_command;
 extern const struct command image_build_command;
 extern const struct command shapes_command;
+extern const struct command doctor_command;

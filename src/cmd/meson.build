@@ -1,6 +1,7 @@
 sources += files(
   'commands.c',
   'console.c',
+  'doctor.c',
   'ending.c',
   'help.c',
   'image_build.c',

@@ -131,13 +131,12 @@ static const char *image_name_of(struct arena *arena, const char *user)
     return buf_copy(arena, &name);
 }
 
-static int default_repository(struct arena *arena, struct settings *settings, struct err *err)
+int gke_settings_default_repository(struct arena *arena, struct settings *settings, struct err *err)
 {
     const char *repository = text_env(REPOSITORY_VARIABLE);
     struct gke_name name;
 
-    if (!repository || !settings_has(settings, "base-image") ||
-        settings_has(settings, "image-repo") || !target_name(arena, settings, &name))
+    if (!repository || settings_has(settings, "image-repo") || !target_name(arena, settings, &name))
         return 0;
     if (repository[strspn(repository, "abcdefghijklmnopqrstuvwxyz0123456789._-")]) {
         err_usage(err, REPOSITORY_VARIABLE ": '%s' is not the name of a repository", repository);
@@ -158,5 +157,7 @@ int gke_settings_resolve(struct arena *arena, struct settings *settings, struct 
 {
     if (!settings_has(settings, "target") && make_target(arena, settings, err) < 0)
         return -1;
-    return default_repository(arena, settings, err);
+    if (!settings_has(settings, "base-image"))
+        return 0;
+    return gke_settings_default_repository(arena, settings, err);
 }

@@ -14,6 +14,10 @@ int gke_settings_check(const struct settings *settings, struct err *err);
 
 /*
  * With no target, makes one of the parts, taking those that are missing from gcluster's saved
- * file. On GKE, sets the default image repository from $GCLUSTER_IMAGE_REPO.
+ * file. For a build, also sets the default repository.
  */
 int gke_settings_resolve(struct arena *arena, struct settings *settings, struct err *err);
+
+/* On GKE and with no image repository, sets the one that $GCLUSTER_IMAGE_REPO stands for. */
+int gke_settings_default_repository(struct arena *arena, struct settings *settings,
+                                    struct err *err);

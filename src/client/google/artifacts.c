@@ -83,11 +83,12 @@ static char *url_of(struct arena *arena, const struct repository *repository, co
                       repository->project, repository->location, joint, repository->name);
 }
 
-char *artifacts_repository_url(struct arena *arena, const struct reference *image)
+bool artifacts_holds(const struct reference *image)
 {
+    scoped(arena) struct arena arena = {0};
     struct repository repository;
 
-    return find_repository(arena, image, &repository) ? url_of(arena, &repository, "/") : NULL;
+    return find_repository(&arena, image, &repository);
 }
 
 static int create(struct arena *arena, struct google *google, const struct repository *repository,

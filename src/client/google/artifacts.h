@@ -13,8 +13,8 @@ struct artifacts {
 /* Reads nothing of gcloud's until one of those hosts is met. */
 struct artifacts *artifacts_open(struct arena *arena);
 
-/* The API's address for the repository that holds `image`, or NULL if it is in none. */
-char *artifacts_repository_url(struct arena *arena, const struct reference *image);
+/* Whether the name lies in an Artifact Registry repository, be there one or not. */
+bool artifacts_holds(const struct reference *image);
 
 /*
  * For a push that failed with `err`. If that was for want of the repository, asks whether to create

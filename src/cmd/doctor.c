@@ -1,0 +1,91 @@
+#include "ops/doctor.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "ops/config.h"
+#include "target/target.h"
+
+#include <stdio.h>
+
+struct doctor_args {
+    const char *image_repo;
+};
+
+static const struct opt opts[] = {
+    {"image-repo", OPT_FIELD(struct doctor_args, image_repo), .value = "REPO",
+     .help = "check that you may push here (default: where a submit would)"},
+    {0},
+};
+
+static const char *const verdicts[] = {
+    [VERDICT_OK] = "ok", [VERDICT_WARNING] = "warning", [VERDICT_FAILED] = "failed"};
+
+struct printer {
+    struct doctor doctor;
+    json_t *checks; /* NULL unless the output is JSON */
+    int counts[ARRAY_LEN(verdicts)];
+};
+
+static void print_finding(struct doctor *doctor, const struct finding *finding)
+{
+    struct printer *self = container_of(doctor, struct printer, doctor);
+    const char *verdict = verdicts[finding->verdict];
+
+    self->counts[finding->verdict]++;
+    if (self->checks) {
+        json_array_append_new(self->checks,
+                              json_make("{ss ss so so}", "name", finding->check, "status", verdict,
+                                        "message", json_lossy(finding->message), "fix",
+                                        json_lossy(finding->fix)));
+        return;
+    }
+    printf("%-8s %-12s %s\n", verdict, finding->check,
+           text_printable(doctor->arena, finding->message));
+    if (finding->fix)
+        printf("%-21s fix: %s\n", "", text_printable(doctor->arena, finding->fix));
+    fflush(stdout);
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    const struct doctor_args *args = call->args;
+    struct printer printer = {
+        .doctor = {call->arena, call->report, print_finding},
+        .checks = call->json ? json_own(call->arena, json_array()) : NULL,
+    };
+    struct job job;
+
+    if (config_gather(call->arena, &(struct job_sources){&call->settings, &call->argv}, &job, err) <
+            0 ||
+        job_check_destination(&job, err) < 0 || target_check(&job.destination, err) < 0)
+        return -1;
+    if (args->image_repo)
+        settings_set(&job.settings, "image-repo", args->image_repo);
+    doctor_examine(&printer.doctor, &job);
+
+    const char *target = text_or(job.destination.target, "local");
+    int failures = printer.counts[VERDICT_FAILED], warnings = printer.counts[VERDICT_WARNING];
+
+    if (call->json)
+        console_print_json(json_own(call->arena, json_make("{ss sb sO}", "target", target, "ok",
+                                                           !failures, "checks", printer.checks)));
+    else
+        report_notice(call->report, "%s is %s: %d failure%s, %d warning%s", target,
+                      failures ? "not ready" : "ready", failures, text_plural(failures), warnings,
+                      text_plural(warnings));
+    return failures ? 1 : 0;
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "check that all is set up to run jobs",
+    .about =
+        "Checks your Google identity, APIs and permissions, the cluster, your rights there, "
+        "its controllers and queues, and the image registry, as far as the target has them. "
+        "Each failure comes with a fix. It changes nothing, and exits with 1 if a check fails.",
+    .example = "muster doctor --target gke://my-project/us-central1/my-cluster",
+    .opts = opts,
+    .args_size = sizeof(struct doctor_args),
+    .settings = destination_only,
+    .run = run,
+};
