@@ -23,7 +23,7 @@ add_project_arguments(
 libraries = [
   dependency('jansson'),
   dependency('libcrypto'),
-  dependency('libcurl', version: '>=7.77'),
+  dependency('libcurl', version: '>=7.80'),
   dependency('libdeflate'),
   dependency('threads'),
   dependency('yaml-0.1'),

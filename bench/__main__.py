@@ -44,7 +44,7 @@ def run(case, options):
         return []
     full, verdicts = run_at(case, "full", 1, options.runs)
     growth = [
-        Target("{}x the time of a tenth", lambda a, b: a.wall / b.wall, GROWTH_LIMIT),
+        Target("{}x the CPU time of a tenth", lambda a, b: a.cpu / b.cpu, GROWTH_LIMIT),
         Target("{}x the memory of a tenth", lambda a, b: a.rss / b.rss, GROWTH_LIMIT),
     ]
     return verdicts + [judge(target, full, tenth) for target in growth]

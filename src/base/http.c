@@ -15,6 +15,13 @@
 #define BACKOFF_FIRST 200
 #define BACKOFF_MAX (30 * SECOND)
 
+/*
+ * Once an HTTP/2 connection is full, libcurl opens a new one for every request that is waiting,
+ * though a few would carry them all. So beyond a crowd, only some tries may be connecting at once.
+ */
+#define CROWD 64
+#define CONNECTING_MAX 4
+
 struct transfer {
     struct http_call call;
     TAILQ_ENTRY(transfer) link; /* in `unfinished` until done */
@@ -31,11 +38,12 @@ struct transfer {
     CURL *easy;
     struct buf headers;
     int64_t started, last_moved, uploaded;
-    bool paused;
+    bool connecting, paused;
     char detail[CURL_ERROR_SIZE];
 };
 
 static CURLM *multi;
+static int tries_in_flight, tries_connecting;
 static TAILQ_HEAD(, transfer) unfinished = TAILQ_HEAD_INITIALIZER(unfinished);
 
 static struct transfer *transfer_of(const struct http_call *call)
@@ -48,10 +56,19 @@ static const char *method_of(const struct transfer *transfer)
     return text_or(transfer->call.request.method, "GET");
 }
 
+static void set_connecting(struct transfer *transfer, bool connecting)
+{
+    tries_connecting += connecting - transfer->connecting;
+    transfer->connecting = connecting;
+}
+
 static void end_try(struct transfer *transfer)
 {
-    if (transfer->easy)
+    if (transfer->easy) {
         curl_multi_remove_handle(multi, transfer->easy);
+        tries_in_flight--;
+    }
+    set_connecting(transfer, false);
     transfer->easy = NULL;
     arena_release(&transfer->arena);
 }
@@ -73,6 +90,13 @@ static void release(void *data)
     buf_release(&transfer->headers);
     buf_release(&transfer->call.body);
     err_release(&transfer->call.error);
+}
+
+static int on_connected(void *data, char *peer, char *self, int peer_port, int self_port)
+{
+    (void)peer, (void)self, (void)peer_port, (void)self_port;
+    set_connecting(data, false);
+    return CURL_PREREQFUNC_OK;
 }
 
 static size_t on_header(char *line, size_t size, size_t len, void *data)
@@ -229,6 +253,8 @@ static void start_try(struct transfer *transfer)
     set_headers(transfer);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->detail);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
@@ -240,6 +266,8 @@ static void start_try(struct transfer *transfer)
     if (!call->request.write)
         curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "gzip");
     curl_multi_add_handle(multi, easy);
+    set_connecting(transfer, true);
+    tries_in_flight++;
 }
 
 static bool worth_retrying(const struct transfer *transfer, CURLcode code)
@@ -308,9 +336,10 @@ static int64_t next_look(const struct transfer *transfer)
 {
     const struct http_request *request = &transfer->call.request;
     int64_t patience = request->stall_timeout ? request->stall_timeout : STALL_TIMEOUT;
+    bool crowded = tries_in_flight >= CROWD && tries_connecting >= CONNECTING_MAX;
 
     if (!transfer->easy)
-        return request->auth && request->auth->busy ? NEVER : transfer->due;
+        return crowded || (request->auth && request->auth->busy) ? NEVER : transfer->due;
     if (transfer->paused)
         return NEVER;
     /* A stream may be silent for ever, but not before its reply has begun. */
