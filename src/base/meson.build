@@ -21,6 +21,7 @@ sources += files(
   'text.c',
   'thread.c',
   'vec.c',
+  'yaml_locate.c',
   'yaml_read.c',
   'yaml_write.c',
 )

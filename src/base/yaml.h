@@ -23,5 +23,13 @@ json_t *yaml_parse(struct arena *arena, const char *text, const char *name,
 json_t *yaml_read_mapping(struct arena *arena, const char *path, enum yaml_scalars scalars,
                           struct err *err);
 
+struct yaml_place {
+    size_t line, column; /* from 1 */
+    bool exact;          /* otherwise it is the place of the nearest parent that is there */
+};
+
+/* Where the value at a path of keys and indexes begins in the first document, or its key does. */
+struct yaml_place yaml_locate(const char *text, const struct strs *path, bool want_key);
+
 /* Block-style YAML in which no string can be taken for anything else. */
 char *yaml_format(struct arena *arena, const json_t *value);
