@@ -27,6 +27,7 @@ libraries = [
   dependency('libdeflate'),
   dependency('threads'),
   dependency('yaml-0.1'),
+  meson.get_compiler('c').find_library('m', required: false),
   meson.get_compiler('c').find_library('wslay', has_headers: 'wslay/wslay.h'),
 ]
 
@@ -34,6 +35,7 @@ sources = []
 subdir('src/base')
 subdir('src/client')
 subdir('src/model')
+subdir('src/lang')
 subdir('src/manifest')
 subdir('src/image')
 subdir('src/infra')

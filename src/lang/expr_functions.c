@@ -1,0 +1,140 @@
+/* The functions that an expression can call. */
+#include "lang/expr_private.h"
+
+#include "base/text.h"
+#include "base/yaml.h"
+
+/* Terraform's own limit. */
+#define RANGE_MAX 1024
+#define INDENT_MAX 256
+
+static json_t *wrong_argument(const json_t *arg, const char *wanted, struct err *err)
+{
+    err_usage(err, "expected %s, not %s", wanted, value_type_name(arg));
+    return NULL;
+}
+
+static json_t *call_concat(const struct function_call *call, struct err *err)
+{
+    json_t *all = json_own(call->arena, json_array());
+
+    json_each (list, call->args) {
+        if (json_array_extend(all, list) < 0)
+            return wrong_argument(list, "a list", err);
+    }
+    return all;
+}
+
+static json_t *call_merge(const struct function_call *call, struct err *err)
+{
+    json_t *all = json_own(call->arena, json_object());
+
+    json_each (object, call->args) {
+        if (!json_is_null(object) && json_object_update(all, object) < 0)
+            return wrong_argument(object, "a mapping", err);
+    }
+    return all;
+}
+
+static void flatten_into(json_t *all, const json_t *list)
+{
+    json_each (item, list) {
+        if (json_is_array(item))
+            flatten_into(all, item);
+        else
+            json_array_append(all, item);
+    }
+}
+
+static json_t *call_flatten(const struct function_call *call, struct err *err)
+{
+    const json_t *list = json_array_get(call->args, 0);
+    json_t *all = json_own(call->arena, json_array());
+
+    flatten_into(all, list);
+    return json_is_array(list) ? all : wrong_argument(list, "a list", err);
+}
+
+/* range(LIMIT), or range(START, LIMIT[, STEP]). */
+static json_t *call_range(const struct function_call *call, struct err *err)
+{
+    size_t count = json_array_size(call->args);
+    json_t *all = json_own(call->arena, json_array());
+    double given[3] = {0};
+
+    json_each (arg, call->args) {
+        if (value_to_number(arg, &given[count == 1 ? 1 : arg_at], err) < 0)
+            return NULL;
+    }
+
+    double start = given[0], limit = given[1];
+    double step = count == 3 ? given[2] : limit < start ? -1 : 1;
+
+    if (step == 0 || (limit - start) / step < 0 || (limit - start) / step > RANGE_MAX) {
+        err_usage(err, "steps of %g do not lead from %g to %g within %d items", step, start, limit,
+                  RANGE_MAX);
+        return NULL;
+    }
+    for (int i = 0; i < (limit - start) / step; i++)
+        json_array_append(all, value_of_number(call->arena, start + i * step));
+    return all;
+}
+
+static json_t *call_indent(const struct function_call *call, struct err *err)
+{
+    const char *text = value_to_text(call->arena, json_array_get(call->args, 1), err);
+    scoped(buf) struct buf out = {0};
+    double width;
+
+    if (!text || value_to_number(json_array_get(call->args, 0), &width, err) < 0)
+        return NULL;
+    if (width < 0 || width > INDENT_MAX) {
+        err_usage(err, "the width must be from 0 to %d", INDENT_MAX);
+        return NULL;
+    }
+    for (; *text; text++)
+        buf_printf(&out, "%c%*s", *text, *text == '\n' ? (int)width : 0, "");
+    return json_own(call->arena, json_lossy(buf_text(&out)));
+}
+
+static json_t *call_yamlencode(const struct function_call *call, struct err *err)
+{
+    (void)err;
+    return json_own(call->arena,
+                    json_lossy(yaml_format(call->arena, json_array_get(call->args, 0))));
+}
+
+static json_t *call_stage(const struct function_call *call, struct err *err)
+{
+    if (!call->scope->stage) {
+        err_usage(err, "works only in a blueprint");
+        return NULL;
+    }
+
+    const char *path = value_to_text(call->arena, json_array_get(call->args, 0), err);
+    const char *staged = path ? call->scope->stage(call->scope, path, err) : NULL;
+
+    return staged ? json_own(call->arena, json_lossy(staged)) : NULL;
+}
+
+static const struct function functions[] = {
+    {"concat", 1, SIZE_MAX, call_concat},  {"flatten", 1, 1, call_flatten},
+    {"ghpc_stage", 1, 1, call_stage},      {"indent", 2, 2, call_indent},
+    {"merge", 0, SIZE_MAX, call_merge},    {"range", 1, 3, call_range},
+    {"yamlencode", 1, 1, call_yamlencode},
+};
+
+const struct function *function_find(const char *name, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    struct strs names = {0};
+
+    for (size_t i = 0; i < ARRAY_LEN(functions); i++) {
+        if (text_is(name, functions[i].name))
+            return &functions[i];
+        vec_push(&arena, &names, functions[i].name);
+    }
+    err_usage(err, "muster has no function '%s'", name);
+    suggest_name(name, &names, err);
+    return NULL;
+}

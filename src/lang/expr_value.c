@@ -1,0 +1,127 @@
+/* The values of expressions, and conversions between them. */
+#include "lang/expr_private.h"
+
+#include "base/fs.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A double holds every integer up to this. */
+#define WHOLE_MAX 9007199254740992.0
+#define NAMES_LISTED_MAX 12
+
+const char *value_type_name(const json_t *value)
+{
+    if (json_is_string(value))
+        return "text";
+    if (json_is_number(value))
+        return "a number";
+    if (json_is_boolean(value))
+        return "true or false";
+    if (json_is_array(value))
+        return "a list";
+    return json_is_object(value) ? "a mapping" : "null";
+}
+
+static int mismatch(const json_t *value, const char *wanted, struct err *err)
+{
+    if (json_is_string(value))
+        return err_usage(err, "expected %s, not '%.60s'", wanted, json_string_value(value));
+    return err_usage(err, "expected %s, not %s", wanted, value_type_name(value));
+}
+
+const char *value_to_text(struct arena *arena, const json_t *value, struct err *err)
+{
+    if (json_is_string(value))
+        return json_string_value(value);
+    if (json_is_real(value))
+        return arena_printf(arena, "%.15g", json_real_value(value));
+    if (json_is_integer(value) || json_is_boolean(value))
+        return json_compact(arena, value);
+    mismatch(value, "text", err);
+    return NULL;
+}
+
+int value_to_number(const json_t *value, double *number, struct err *err)
+{
+    const char *text = json_string_value(value);
+    char *end = NULL;
+
+    *number = text ? strtod(text, &end) : json_number_value(value);
+    if (text ? *text && !*end && !text[strspn(text, "0123456789.eE+-")] && isfinite(*number)
+             : json_is_number(value))
+        return 0;
+    return mismatch(value, "a number", err);
+}
+
+int value_to_bool(const json_t *value, bool *truth, struct err *err)
+{
+    const char *text = json_string_value(value);
+
+    *truth = json_is_true(value) || text_is(text, "true");
+    if (*truth || json_is_false(value) || text_is(text, "false"))
+        return 0;
+    return mismatch(value, "true or false", err);
+}
+
+json_t *value_of_number(struct arena *arena, double number)
+{
+    bool whole = fabs(number) <= WHOLE_MAX && (double)(json_int_t)number == number;
+
+    return json_own(arena, whole ? json_integer((json_int_t)number) : json_real(number));
+}
+
+static bool fits(const json_t *value, int depth, size_t *size)
+{
+    const char *key;
+    json_t *member;
+
+    *size += sizeof(double) + json_string_length(value);
+    if (*size > FILE_SIZE_MAX || depth > EXPR_DEPTH_MAX)
+        return false;
+    json_each (item, value) {
+        if (!fits(item, depth + 1, size))
+            return false;
+    }
+    json_object_foreach ((json_t *)value, key, member) {
+        *size += strlen(key);
+        if (!fits(member, depth + 1, size))
+            return false;
+    }
+    return true;
+}
+
+int value_check_size(const json_t *value, struct err *err)
+{
+    size_t size = 0;
+
+    if (fits(value, 0, &size))
+        return 0;
+    return err_usage(err, "the value passes the limit of %zu MiB or of %d levels",
+                     FILE_SIZE_MAX / MIB, EXPR_DEPTH_MAX);
+}
+
+struct strs value_keys(struct arena *arena, const json_t *object)
+{
+    struct strs keys = {0};
+    const char *key;
+    json_t *value;
+
+    json_object_foreach ((json_t *)object, key, value)
+        vec_push(arena, &keys, key);
+    return keys;
+}
+
+int suggest_name(const char *typed, const struct strs *known, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    const char *nearest = text_nearest(typed, known);
+
+    if (nearest)
+        return err_hint(err, "did you mean '%s'?", nearest);
+    if (known->len && known->len <= NAMES_LISTED_MAX)
+        return err_hint(err, "the choices are %s", strs_join(&arena, known, ", "));
+    return -1;
+}
