@@ -101,23 +101,16 @@ static char *to_utf8(struct arena *arena, const char *encoding, char *data, size
     return left ? NULL : text;
 }
 
-char *fs_read_text(struct arena *arena, const char *path, struct err *err)
+/* NULL if the bytes are not text. */
+static char *decode_text(struct arena *arena, char *text, size_t len)
 {
-    size_t len = 0, kept = 0;
-    char *text = text_is(path, "-") ? read_all(arena, STDIN_FILENO, "standard input", &len, err)
-                                    : fs_read(arena, AT_FDCWD, path, &len, err);
-
-    if (!text)
-        return NULL;
-
     const char *encoding = utf16_encoding(text, len);
+    size_t kept = 0;
 
     if (encoding)
         text = to_utf8(arena, encoding, text, &len);
-    if (!text || strlen(text) != len) {
-        err_usage(err, "%s: not a text file", path);
+    if (!text || strlen(text) != len)
         return NULL;
-    }
     for (size_t at = text_starts(text, "\xef\xbb\xbf") ? 3 : 0; at < len; at++) {
         if (text[at] != '\r')
             text[kept++] = text[at];
@@ -128,14 +121,30 @@ char *fs_read_text(struct arena *arena, const char *path, struct err *err)
     return text;
 }
 
+char *fs_read_text(struct arena *arena, const char *path, struct err *err)
+{
+    size_t len = 0;
+    char *text = text_is(path, "-") ? read_all(arena, STDIN_FILENO, "standard input", &len, err)
+                                    : fs_read(arena, AT_FDCWD, path, &len, err);
+
+    if (text && !(text = decode_text(arena, text, len)))
+        err_usage(err, "%s: not a text file", path);
+    return text;
+}
+
 json_t *fs_read_json(struct arena *arena, int dir, const char *path, struct err *err)
 {
     scoped(arena) struct arena scratch = {0};
     size_t len;
-    const char *text = fs_read(&scratch, dir, path, &len, err);
-    json_t *value = text ? json_parse(arena, text, len, err) : NULL;
+    char *bytes = fs_read(&scratch, dir, path, &len, err);
 
-    if (text && !value)
+    if (!bytes)
+        return NULL;
+
+    const char *text = decode_text(&scratch, bytes, len);
+    json_t *value = json_parse(arena, text ? text : bytes, text ? strlen(text) : len, err);
+
+    if (!value)
         err_wrap(err, "%s", path);
     return value;
 }

@@ -31,6 +31,7 @@ char *fs_read(struct arena *arena, int dir, const char *path, size_t *len, struc
  */
 char *fs_read_text(struct arena *arena, const char *path, struct err *err);
 
+/* Takes the same encodings. */
 json_t *fs_read_json(struct arena *arena, int dir, const char *path, struct err *err);
 
 enum fs_write_flags {

@@ -109,6 +109,13 @@ def test_a_service_account_key(google, caller, use):
     assert caller(CLOUDSDK_AUTH_TOKEN_HOST=None) == ROBOT
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_credential_file_saved_on_windows(google, caller, tmp_path, encoding):
+    text = json.dumps(google.identity.user("win@x"), indent=2)
+    (tmp_path / "key").write_text(text, encoding=encoding, newline="\r\n")
+    assert caller(GOOGLE_APPLICATION_CREDENTIALS=str(tmp_path / "key")) == "win@x"
+
+
 def test_impersonation(google, client, caller, use):
     chain = {"CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT": f"via@x, {ROBOT}"}
     assert caller() == USER
