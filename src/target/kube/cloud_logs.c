@@ -19,7 +19,7 @@
 #define NAMED_MAX 32
 
 struct line {
-    int64_t time; /* ns */
+    int64_t time;
     const char *text;
 };
 
@@ -115,15 +115,16 @@ static bool take_entry(const json_t *entry, void *context)
         return true;
 
     struct source *source = source_of(self, &scratch, entry);
-    struct line line = {0, arena_printf(&scratch, "%s\n", logging_entry_text(&scratch, entry))};
+    struct line line = {clock_parse(json_text(entry, "timestamp")),
+                        arena_printf(&scratch, "%s\n", logging_entry_text(&scratch, entry))};
 
     if (text_is(line.text, WRAPPER_MARKER)) {
         source->wrapped = true;
         return true;
     }
-    if (self->newest_first && source->lines.len == (size_t)self->query->tail)
+    if (line.time < self->query->since ||
+        (self->newest_first && source->lines.len == (size_t)self->query->tail))
         return true;
-    clock_scan(text_or(json_text(entry, "timestamp"), ""), &line.time);
     line.text = arena_strdup(self->arena, line.text);
     vec_push(self->arena, &source->lines, line);
     return !self->newest_first || source->lines.len < (size_t)self->query->tail ||
@@ -210,7 +211,7 @@ struct cloud_logs *cloud_logs_read(struct arena *arena, struct target *target,
         .name = job->status.name,
         .uid = job->status.id,
         .attempt = query->attempt == LATEST_ATTEMPT ? job->status.restarts : query->attempt,
-        .since = job->status.created - CLOCK_MARGIN,
+        .since = MAX(job->status.created - CLOCK_MARGIN, query->since),
         .layout = job->roster.layout,
         .newest_first = query->tail > 0,
         .short_of_tail = ranks->len <= NAMED_MAX ? ranks->len : all,
@@ -227,7 +228,7 @@ static const struct source *worker_source(const struct cloud_logs *self, int ran
 
 bool cloud_logs_has(const struct cloud_logs *self, int rank)
 {
-    return self && worker_source(self, rank);
+    return self && (self->query->since || worker_source(self, rank));
 }
 
 int cloud_logs_write(const struct cloud_logs *self, int rank, struct err *err)
@@ -235,11 +236,16 @@ int cloud_logs_write(const struct cloud_logs *self, int rank, struct err *err)
     const struct source *source = worker_source(self, rank);
     size_t count = source ? source->lines.len : 0;
     size_t wanted = self->query->tail == ALL_LINES ? count : MIN(count, (size_t)self->query->tail);
+    scoped(buf) struct buf out = {0};
 
     for (size_t i = count - wanted; i < count; i++) {
         const struct line *line = &source->lines.items[self->newest_first ? count - 1 - i : i];
 
-        if (target_write_log(self->query, rank, line->text, strlen(line->text), err) < 0)
+        buf_truncate(&out, 0);
+        if (self->query->timestamps)
+            target_log_stamp(&out, line->time);
+        buf_puts(&out, line->text);
+        if (target_write_log(self->query, rank, out.data, out.len, err) < 0)
             return -1;
     }
     return 0;
@@ -288,7 +294,7 @@ int cloud_logs_of_attempt(struct target *target, const struct kube_job *job,
 
     if (!self)
         return err_wrap(err, "the pods of attempt %d are gone", query->attempt);
-    return self->sources.len ? write_all(self, err) : found_nothing(self, err);
+    return self->sources.len || query->since ? write_all(self, err) : found_nothing(self, err);
 }
 
 /* Higher for a container that is less likely to be a worker. */

@@ -15,7 +15,7 @@ struct cloud_logs *cloud_logs_read(struct arena *arena, struct target *target,
                                    const struct kube_job *job, const struct log_query *query,
                                    const struct ranks *ranks, struct err *err);
 
-/* Whether there is any trace of the worker. `self` may be NULL. */
+/* False if the worker's log seems not to have been kept. `self` may be NULL. */
 bool cloud_logs_has(const struct cloud_logs *self, int rank);
 
 int cloud_logs_write(const struct cloud_logs *self, int rank, struct err *err);
