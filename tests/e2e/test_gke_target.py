@@ -150,3 +150,17 @@ def test_an_endpoint_with_another_authority_gets_no_token(muster, gke):
     gke.resource["endpoint"] = gke.dns_name  # whose certificate is public, not the cluster's
     assert "certificate" in muster("job", "list", *gke.flags, code=1).err
     assert not gke.dns.requests
+
+
+def test_gclouds_proxy_and_trusted_roots(muster, google, gke, internet):
+    del gke.resource["endpoint"]
+    google.gcloud.set("core/custom_ca_certs_file", muster.env.pop("SSL_CERT_FILE"))
+    muster("job", "list", *gke.flags)
+
+    # With no override the API's own host is asked for, which this proxy turns away.
+    host, port = internet.address.split(":")
+    for name, value in {"type": "http", "address": host, "port": port}.items():
+        google.gcloud.set(f"proxy/{name}", value)
+    env = {"HTTPS_PROXY": None, "CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER": None}
+    refused = muster("job", "list", *gke.flags, env=env, code=1).err
+    assert "container.googleapis.com:443: " in refused and "502" in refused

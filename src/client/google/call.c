@@ -105,15 +105,12 @@ static void send_request(struct pending *pending)
         .should_retry = should_retry,
         .stall_timeout = request->blocks ? BLOCKING_PATIENCE : MINUTE,
     };
-    json_t *body = json_own(arena, json_copy((json_t *)request->body));
 
-    if (pending->page_token && body)
-        json_put_text(body, pending->page_token, "pageToken");
-    else if (pending->page_token)
+    if (pending->page_token)
         http.url = with_parameter(arena, http.url, "pageToken", pending->page_token);
-    if (body)
-        http.body = json_compact(arena, body);
-    if (body || text_is(request->method, "POST"))
+    if (request->body)
+        http.body = json_compact(arena, request->body);
+    if (request->body || text_is(request->method, "POST"))
         vec_push(arena, &http.headers, "Content-Type: application/json");
     if (pending->quota_project)
         vec_push(arena, &http.headers,

@@ -14,8 +14,8 @@ struct google_request {
     const json_t *body;
 
     /*
-     * The key of a list's array, such as "nodes". Pages are followed and their arrays joined, that
-     * of "unreachable" too. Leave it out to get one page.
+     * For a GET, the key of a list's array, such as "nodes". Pages are followed and their arrays
+     * joined, that of "unreachable" too. Leave it out to get one page.
      */
     const char *list;
 
