@@ -56,7 +56,7 @@ static void progress(struct report *report, const char *label, uint64_t done, ui
         fprintf(stderr, "\r%s [%-*.*s] %s of %s\033[K", label, BAR_WIDTH, filled,
                 "####################", text_size(&arena, done), text_size(&arena, total));
     else
-        fprintf(stderr, "\r%s %s\033[K", label, text_size(&arena, done));
+        fprintf(stderr, "\r%s %s\033[K", label, done ? text_size(&arena, done) : "");
 }
 
 static int confirm(struct report *report, const char *question, struct err *err)

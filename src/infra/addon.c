@@ -8,16 +8,8 @@
 
 #include <string.h>
 
-#define JOBSET_VERSION "v0.10.1"
-
-#define READY_TIMEOUT (5 * MINUTE)
+#define READY_TIMEOUT (10 * MINUTE)
 #define READY_INTERVAL 200
-
-const struct addon addon_jobset = {
-    "jobset",
-    JOBSET_VERSION,
-    "https://github.com/kubernetes-sigs/jobset/releases/download/" JOBSET_VERSION "/manifests.yaml",
-};
 
 const char *addon_source(struct arena *arena, const struct addon *addon)
 {
@@ -71,40 +63,48 @@ json_t *addon_read(struct arena *arena, const char *source, struct err *err)
 }
 
 /*
- * CRDs come late, because having one is what says that an add-on is installed: an install that
- * breaks off is then offered again.
+ * CRDs come late, and the sign last of all, because having one is what says that an add-on is
+ * installed: an install that breaks off is then offered again.
  */
 enum stage {
     NAMESPACES,
     BUILT_IN,
     DEFINITIONS,
+    SIGN,
     CUSTOM
 };
 
-static enum stage stage_of(const json_t *object, const json_t *objects)
+struct install {
+    struct arena *arena;
+    struct kube *kube;
+    const json_t *objects;
+    const char *sign;   /* or NULL */
+    json_t *discovered; /* each API version's resources */
+
+    int64_t began, due; /* of the wait; 0 before it */
+    size_t ready;       /* how many of the objects are */
+};
+
+static enum stage stage_of(const struct install *self, const json_t *object)
 {
     const char *kind = json_text(object, "kind");
 
     if (text_is(kind, "Namespace"))
         return NAMESPACES;
+    if (self->sign && text_is(strrchr(self->sign, '/') + 1, object_name(object)))
+        return SIGN;
     if (text_is(kind, "CustomResourceDefinition"))
         return DEFINITIONS;
-    json_each (other, objects) {
+    json_each (other, self->objects) {
         if (text_is(json_text(other, "spec", "names", "kind"), kind))
             return CUSTOM;
     }
     return BUILT_IN;
 }
 
-struct installer {
-    struct arena arena;
-    struct kube *kube;
-    json_t *discovered; /* each API version's resources */
-};
-
-static const char *path_of(struct installer *self, const json_t *object, struct err *err)
+static const char *path_of(struct install *self, const json_t *object, struct err *err)
 {
-    struct arena *arena = &self->arena;
+    struct arena *arena = self->arena;
     const char *api = json_text(object, "apiVersion"), *kind = json_text(object, "kind");
     json_t *known = json_at(self->discovered, api);
     struct kube scope = {.namespace =
@@ -133,14 +133,14 @@ static int blame(const json_t *object, struct err *err)
     return err_wrap(err, "%s %s", json_text(object, "kind"), object_name(object));
 }
 
-static int apply_stage(struct installer *self, const json_t *objects, enum stage stage,
-                       struct err *err)
+static int apply_stage(struct install *self, enum stage stage, struct err *err)
 {
-    struct arena *arena = &self->arena;
+    const json_t *objects = self->objects;
+    struct arena *arena = self->arena;
     struct http_call **calls = arena_array(arena, struct http_call *, json_array_size(objects));
 
     json_each (object, objects) {
-        if (stage_of(object, objects) != stage)
+        if (stage_of(self, object) != stage)
             continue;
 
         const char *path = path_of(self, object, err);
@@ -157,54 +157,77 @@ static int apply_stage(struct installer *self, const json_t *objects, enum stage
     return 0;
 }
 
-static int await_condition(struct installer *self, const json_t *object, const char *condition,
-                           struct err *err)
+/* Returns 1 if it is ready, 0 if it may yet be, or -1. */
+static int check_ready(struct install *self, const json_t *object, struct err *err)
 {
+    scoped(arena) struct arena arena = {0};
+    const char *kind = json_text(object, "kind");
+    const char *condition = text_is(kind, "Deployment") ? "Available" : "Established";
+
+    if (!text_among(kind, WORDS("Deployment", "CustomResourceDefinition")))
+        return 1;
+
     const char *path = path_of(self, object, err);
-    int64_t began = clock_steady();
+    const json_t *live = path ? kube_call(&arena, self->kube, "GET", path, NULL, err) : NULL;
 
-    while (path && clock_steady() - began < READY_TIMEOUT) {
-        scoped(arena) struct arena arena = {0};
-        const json_t *live = kube_call(&arena, self->kube, "GET", path, NULL, err);
+    if (object_condition(live, condition))
+        return 1;
+    if (live && clock_steady() - self->began < READY_TIMEOUT)
+        return 0;
+    if (live)
+        err_fail(err, "not %s after %d minutes", condition, (int)(READY_TIMEOUT / MINUTE));
+    return blame(object, err);
+}
 
-        if (object_condition(live, condition))
-            return 0;
-        if (!live || loop_sleep(READY_INTERVAL + (clock_steady() - began) / 20, err) < 0)
+struct install *install_start(struct arena *arena, struct kube *kube, const json_t *objects,
+                              const char *sign)
+{
+    struct install *self = arena_new(arena, struct install);
+
+    *self = (struct install){arena, kube, objects, sign, json_own(arena, json_object())};
+    return self;
+}
+
+int install_poll(struct install *self, int64_t *wake, struct err *err)
+{
+    for (enum stage stage = NAMESPACES; !self->began && stage < CUSTOM; stage++) {
+        if (apply_stage(self, stage, err) < 0)
             return -1;
     }
-    return path ? err_fail(err, "not %s after %d minutes", condition, (int)(READY_TIMEOUT / MINUTE))
-                : -1;
-}
+    self->began = self->began ? self->began : clock_steady();
+    while (clock_steady() >= self->due) {
+        const json_t *object = json_array_get(self->objects, self->ready);
 
-static int await_all(struct installer *self, const json_t *objects, const char *kind,
-                     const char *condition, struct err *err)
-{
-    json_each (object, objects) {
-        if (text_is(json_text(object, "kind"), kind) &&
-            await_condition(self, object, condition, err) < 0)
-            return blame(object, err);
+        if (!object)
+            return apply_stage(self, CUSTOM, err) < 0 ? -1 : 1;
+
+        int ready = check_ready(self, object, err);
+
+        if (ready < 0)
+            return -1;
+        if (ready)
+            self->ready++;
+        else
+            self->due = clock_steady() + READY_INTERVAL + (clock_steady() - self->began) / 20;
     }
+    *wake = MIN(*wake, self->due);
     return 0;
-}
-
-static void installer_release(struct installer *self)
-{
-    arena_release(&self->arena);
 }
 
 int addon_apply(struct kube *kube, const json_t *objects, struct report *report, struct err *err)
 {
-    scoped(installer) struct installer self = {.kube = kube};
+    scoped(arena) struct arena arena = {0};
+    struct install *install = install_start(&arena, kube, objects, NULL);
 
-    self.discovered = json_own(&self.arena, json_object());
-    for (enum stage stage = NAMESPACES; stage < CUSTOM; stage++) {
-        if (apply_stage(&self, objects, stage, err) < 0)
+    for (bool first = true;; first = false) {
+        int64_t wake = NEVER;
+        int result = install_poll(install, &wake, err);
+
+        if (result)
+            return MIN(result, 0);
+        if (first && json_where(objects, "kind", "Deployment"))
+            report_notice(report, "Waiting for the controller to start");
+        if (loop_wait(wake, err) < 0)
             return -1;
     }
-    if (json_where(objects, "kind", "Deployment"))
-        report_notice(report, "Waiting for the controller to start");
-    if (await_all(&self, objects, "CustomResourceDefinition", "Established", err) < 0 ||
-        await_all(&self, objects, "Deployment", "Available", err) < 0)
-        return -1;
-    return apply_stage(&self, objects, CUSTOM, err);
 }

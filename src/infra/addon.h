@@ -10,10 +10,15 @@
 struct addon {
     const char *name; /* in a mirror, the manifest is NAME/VERSION/FILE */
     const char *version;
-    const char *url; /* whose last part is FILE */
+    const char *url;  /* whose last part is FILE */
+    const char *sign; /* the path of an object that a cluster has if any version is installed */
 };
 
-extern const struct addon addon_jobset;
+extern const struct addon addon_jobset, addon_kueue, addon_pathways_job;
+
+/* What GPUDirect needs on the nodes. */
+extern const struct addon addon_tcpx, addon_tcpx_config, addon_tcpxo, addon_device_injector;
+extern const struct addon addon_rdma, addon_rdma_arm;
 
 /* Where the manifest comes from: under $MUSTER_ADDON_MIRROR, a directory or URL, if that is set. */
 const char *addon_source(struct arena *arena, const struct addon *addon);
@@ -23,3 +28,11 @@ json_t *addon_read(struct arena *arena, const char *source, struct err *err);
 
 /* Applies the objects and waits until their CRDs and Deployments are ready. */
 int addon_apply(struct kube *kube, const json_t *objects, struct report *report, struct err *err);
+
+/* The same as a future. The object at the path `sign`, if that is set, is applied last. */
+struct install *install_start(struct arena *arena, struct kube *kube, const json_t *objects,
+                              const char *sign);
+
+/* Returns 1 when done, -1, or 0 after lowering *wake. It blocks for round trips, but never waits.
+ */
+int install_poll(struct install *self, int64_t *wake, struct err *err);
