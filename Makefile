@@ -12,7 +12,7 @@ $(BUILD)/build.ninja:
 	meson setup $(BUILD) $(SETUP)
 
 demo: all
-	$(BUILD)/muster run --num-nodes 4 -- python3 examples/ring.py
+	$(BUILD)/muster run --num-nodes 4 -- python3 examples/sum_ranks.py
 
 test:
 	@scripts/deps test
