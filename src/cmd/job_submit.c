@@ -42,7 +42,7 @@ const struct command job_submit_command = {
     .summary = "start a job and return at once",
     .about = "Starts a job and prints its name. It replaces a finished job of the same name, and "
              "refuses a live one.",
-    .example = "muster job submit --name sweep-1 --num-nodes 2 --env LR=3e-4 -- python train.py\n"
+    .example = "muster job submit --name lr-1 --num-nodes 2 --env LR=3e-4 -- python train.py\n"
                "muster job submit --file job.yaml --target kube",
     .operands = "[-- COMMAND...]",
     .takes_argv = true,

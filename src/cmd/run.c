@@ -103,7 +103,7 @@ const struct command run_command = {
         "the job was cancelled. Ctrl-C cancels a job on this machine; elsewhere the job goes on.",
     .example = "muster run --num-nodes 4 -- python train.py\n"
                "muster run --target kube --num-nodes 4 --base-image python:3.12 \\\n"
-               "    --build-context . --image-repo registry.example/me/train -- python train.py",
+               "    --build-context . --image-repo registry.example/train -- python train.py",
     .operands = "[-- COMMAND...]",
     .takes_argv = true,
     .opts = opts,

@@ -12,6 +12,7 @@ from support.builder import Builder
 from support.kube import Kube
 from support.registry import Registry, registry_program
 from support.runner import Muster
+from support.site import Site
 
 pytest_plugins = ["support.google.plugin"]
 
@@ -83,3 +84,19 @@ def builder(muster, registry):
     """Builds images from muster's working directory, on a small base."""
     with closing(Builder(muster, registry)) as made:
         yield made
+
+
+@pytest.fixture
+def local_site(muster):
+    return Site(muster, "local")
+
+
+@pytest.fixture
+def kube_site(muster, kube):
+    return Site(muster, "kube", ["--image", kube.image])
+
+
+@pytest.fixture(params=["local", "kube"])
+def site(request):
+    """Each kind of target in turn."""
+    return request.getfixturevalue(f"{request.param}_site")

@@ -4,6 +4,8 @@ foreach name : [
   'base',
   'expr',
   'image',
+  'log_cursor',
+  'observe',
   'shape',
   'yaml',
 ]

@@ -1,0 +1,153 @@
+"""Reading and following jobs on a cluster, through preemption and a network that misbehaves."""
+
+import itertools
+
+import pytest
+
+from support import eventually
+from support.proxy import Cut, Reply
+
+FOREVER = "while :; do sleep 1; done"
+no_controller = pytest.mark.standin_off
+
+
+def is_log(request):
+    return request.path.endswith("/log")
+
+
+def pod_of(kube, rank):
+    selector = f"batch.kubernetes.io/job-completion-index={rank}"
+    return kube.list("Pod", labelSelector=selector)[0]["metadata"]["name"]
+
+
+def plain_jobset(name, *roles):
+    """A JobSet as another tool would write it. Each role is (name, replicas, pods, container)."""
+
+    def replicated(role, replicas, pods, container):
+        pod = {"restartPolicy": "Never", "containers": [container]}
+        spec = {"parallelism": pods, "completions": pods, "template": {"spec": pod}}
+        return {"name": role, "replicas": replicas, "template": {"spec": spec}}
+
+    jobs = [replicated(*role) for role in roles]
+    return {"kind": "JobSet", "metadata": {"name": name}, "spec": {"replicatedJobs": jobs}}
+
+
+def test_no_line_is_lost_or_repeated_when_connections_break(kube_site, kube):
+    cuts, expiries = itertools.count(1), itertools.count()
+    gone = '{"type": "ERROR", "object": {"kind": "Status", "code": 410}}\n'
+
+    def misbehave(request):
+        if is_log(request) and (count := next(cuts)) < 16:
+            return Reply(503) if count % 5 == 0 else Cut(count * 3001)
+        if "watch" in request.query and (count := next(expiries)) < 8:
+            return [Reply(410), Reply(200, gone), Cut(700), Reply(500)][count // 2]
+
+    proxy = kube.proxy(misbehave)
+    script = "for i in 0 1 2 3; do seq ${i}001 ${i}999; sleep 0.7; done"
+    done = kube_site.run("--name", "rough", "--num-nodes", 2, "--command", script)
+    expected = [str(n) for n in range(4000) if n % 1000]
+    for prefix in ("[0] ", "[1] "):
+        assert [line[4:] for line in done.out.splitlines() if line[:4] == prefix] == expected
+    assert sum(map(is_log, proxy.requests)) > 5
+    cuts = itertools.count(12)
+    assert kube_site.job("logs", "rough", "--worker", 1).out.split() == expected
+
+
+def test_preemption_restarts_for_free_and_a_deleted_pod_is_a_failure(kube_site, kube):
+    script = f"trap 'echo saved; exit 0' TERM; echo attempt $MUSTER_ATTEMPT; {FOREVER}"
+    run = kube_site.start("--name", "spot", "--num-nodes", 2, "--json", "--command", script)
+    run.wait_for("attempt 0", count=2)
+    pod = pod_of(kube, 1)
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+    kube.request("POST", kube.path("Pod", f"{pod}/eviction"), eviction)
+    run.wait_for("attempt 1", count=2)
+    assert "[1] saved\n" in run.err
+    assert "only those of attempt 1" in kube_site.job("logs", "spot", "--attempt", 0, code=1).err
+    kube.delete("Pod", pod_of(kube, 1))
+    status = run.wait(code=143).json
+    assert (status["state"], status["restarts"]) == ("Failed", 1)
+    assert status["first_failure"]["rank"] == 1
+
+
+def test_a_queued_job_is_waited_for(kube_site, kube):
+    queue = kube.queue({"cpu": "15m"})
+    kube_site.submit("holder", "--cpus", "10m", "--grace-period", 0, "--", "sleep", 600)
+    kube_site.await_state("holder", "Running")
+    run = kube_site.start("--name", "next", "--cpus", "10m", "--", "echo", "admitted")
+    eventually(lambda: kube.get("ClusterQueue", queue.cluster_queue)["status"]["pendingWorkloads"])
+    assert kube_site.names("--status", "Suspended") == ["next"]
+    kube_site.job("cancel", "holder")
+    assert run.wait().out == "admitted\n"
+
+
+def test_a_job_that_cannot_pull_its_image_is_pending(kube_site, kube):
+    kube_site.submit("stuck", "--image", f"{kube.registry}/absent", "--", "true")
+    eventually(lambda: kube.list("Pod")[0]["status"]["containerStatuses"])
+    assert kube_site.names("--status", "Pending") == ["stuck"]
+    assert kube_site.status("stuck")["workers"][0]["state"] == "Pending"
+    assert kube_site.job("logs", "stuck").out == ""
+
+
+def test_another_tools_jobset_is_read_with_ranks_in_order(kube_site, kube):
+    container = {"name": "c", "image": kube.image, "command": ["sh", "-c", "hostname # $$$$"]}
+    kube.create(plain_jobset("theirs", ("head", 1, 1, container), ("w", 2, 1, container)))
+    assert len(kube_site.job("wait", "theirs", "--json").json["workers"]) == 3
+    logs = kube_site.job("logs", "theirs")
+    assert logs.out == "[0] theirs-head-0-0\n[1] theirs-w-0-0\n[2] theirs-w-1-0\n"
+    assert logs.err == ""
+    derived = kube_site.job("get", "theirs", "--json")
+    assert derived.json["command"] == ["sh", "-c", "hostname # $$"]
+    assert "muster did not make theirs" in derived.err
+
+
+def test_a_log_that_is_rotated_or_unreadable_does_not_hide_the_others(kube_site, kube):
+    kube_site.run("--name", "old", "--num-nodes", 3, "--command", "echo line $RANK")
+    replies = {
+        "-0-0-": Reply(500, {"kind": "Status", "message": "the node is down"}),
+        "-0-1-": Reply(200, "2026-01-01T00:00:00.000000001Z later\n"),
+    }
+    kube.proxy(lambda r: next((replies[k] for k in replies if is_log(r) and k in r.path), None))
+    done = kube_site.job("logs", "old", code=1)
+    assert done.out == "[1] later\n[2] line 2\n"
+    assert "warning: worker 1: the start of the log was rotated away" in done.err
+    assert "the log of worker 0: the node is down" in done.err
+
+
+def test_a_user_who_may_not_watch_can_still_wait(kube_site, kube):
+    kube.as_user([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "create"]}])
+    assert kube_site.run("--command", "echo polled; exit 4", code=4).out == "polled\n"
+
+
+@no_controller
+def test_lists_are_paged_and_leave_the_pods_of_finished_jobs_alone(muster, kube):
+    def condition(kind, status):
+        when = "2026-01-02T03:04:05Z"
+        return {
+            "type": kind,
+            "status": status,
+            "reason": "R",
+            "message": "",
+            "lastTransitionTime": when,
+        }
+
+    for number in range(3):
+        kube.create(plain_jobset(f"j{number}", ("w", 1, 1, {"name": "c", "image": "i"})))
+    conditions = [
+        condition("Completed", "True"),
+        condition("Failed", "False"),
+        condition("Suspended", "False"),
+    ]
+    for number in range(3):
+        shuffled = conditions[number:] + conditions[:number]
+        kube.patch("JobSet", f"j{number}", {"status": {"conditions": shuffled}}, "status")
+
+    def one_at_a_time(request):
+        return Reply(200, kube.request("GET", request.path, **{**request.query, "limit": 1}))
+
+    proxy = kube.proxy(one_at_a_time)
+    jobs = muster("job", "list", "-t", "kube", "--json").json
+    assert [(job["name"], job["state"], job["finished"]) for job in jobs] == [
+        (f"j{number}", "Succeeded", "2026-01-02T03:04:05Z") for number in range(3)
+    ]
+    assert [request.path.rpartition("/")[2] for request in proxy.requests] == ["jobsets"] * 3
+    assert all("limit" in request.query for request in proxy.requests)

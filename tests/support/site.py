@@ -1,0 +1,38 @@
+"""A place to run jobs, so that one test can be put to every kind of target."""
+
+from support import eventually
+
+
+class Site:
+    """Runs muster against one target. `job_flags` are what a job needs there, such as an image."""
+
+    def __init__(self, muster, target, job_flags=()):
+        self.muster = muster
+        self.kind = target.partition(":")[0]
+        self.job_flags = list(job_flags)
+        muster.env["MUSTER_TARGET"] = target
+
+    def run(self, *args, **options):
+        __tracebackhide__ = True
+        return self.muster("run", *self.job_flags, *args, **options)
+
+    def start(self, *args, **options):
+        """`run` in the background."""
+        return self.muster.start("run", *self.job_flags, *args, **options)
+
+    def submit(self, name, *args, **options):
+        __tracebackhide__ = True
+        return self.muster("job", "submit", "--name", name, *self.job_flags, *args, **options)
+
+    def job(self, *args, **options):
+        __tracebackhide__ = True
+        return self.muster("job", *args, **options)
+
+    def status(self, name):
+        return self.job("status", name, "--json").json
+
+    def names(self, *filters):
+        return sorted(job["name"] for job in self.job("list", "--json", *filters).json)
+
+    def await_state(self, name, state):
+        return eventually(lambda: (found := self.status(name))["state"] == state and found)

@@ -1,0 +1,146 @@
+#include "unit.h"
+
+#include "base/clock.h"
+#include "base/yaml.h"
+#include "manifest/observe.h"
+#include "model/restart.h"
+
+#define FAILED "conditions: [{type: Failed, status: 'True', message: a Job failed}]"
+#define RUNNING "phase: Running, containerStatuses: [{name: c, state: {running: {}}}]"
+
+/* The status of a pod whose container ended at second `at`. */
+#define ENDED(code, at, more)                                                                      \
+    "phase: Failed, containerStatuses: [{name: c, state: {terminated: {exitCode: " #code           \
+    ", finishedAt: '1970-01-02T00:00:0" #at "Z', " more "}}}]"
+#define NOTE(words) "message: 'muster: " words "'"
+#define PREEMPTED(at)                                                                              \
+    ", conditions: [{type: DisruptionTarget, status: 'True', reason: PreemptionByScheduler, "      \
+    "lastTransitionTime: '1970-01-02T00:00:0" #at "Z'}]"
+
+static json_t *parse(struct arena *arena, const char *text)
+{
+    scoped(err) struct err err = {0};
+    const json_t *documents = yaml_parse(arena, text, "case", YAML_TYPED, &err);
+
+    if (!documents)
+        fail_msg("%s in %s", err.message, text);
+    return json_array_get(documents, 0);
+}
+
+static json_t *jobset_of(struct arena *arena, const char *status)
+{
+    return parse(
+        arena,
+        arena_printf(arena,
+                     "{metadata: {name: j, uid: new}, status: {%s}, spec: {replicatedJobs: [{name: "
+                     "w, template: "
+                     "{spec: {completions: 2, template: {spec: {containers: [{name: c}]}}}}}]}}",
+                     status));
+}
+
+static json_t *pod_of(struct arena *arena, int index, const char *owner, int attempt,
+                      const char *status)
+{
+    return parse(arena, arena_printf(arena,
+                                     "{metadata: {labels: {jobset.sigs.k8s.io/jobset-uid: %s, "
+                                     "jobset.sigs.k8s.io/restart-attempt: '%d', "
+                                     "jobset.sigs.k8s.io/replicatedjob-name: w, "
+                                     "batch.kubernetes.io/job-completion-index: '%d'}}, "
+                                     "spec: {restartPolicy: Never}, status: {%s}}",
+                                     owner, attempt, index, status));
+}
+
+static struct job_status observe(struct arena *arena, const json_t *jobset, json_t *pods)
+{
+    struct roster roster = roster_of(arena, jobset, json_own(arena, pods));
+
+    return observe_job(arena, jobset, &roster);
+}
+
+TEST(the_first_failure_is_the_cause_in_either_order)
+{
+    static const struct {
+        const char *cause, *victim;
+        int code;
+        const char *reason;
+    } cases[] = {
+        {ENDED(1, 5, ""), ENDED(137, 6, ""), 1, "exited with code 1"},
+        {ENDED(1, 5, ""), ENDED(143, 5, ""), 1, "exited with code 1"},
+        {ENDED(2, 5, NOTE("failed at=86405.1")), ENDED(1, 5, NOTE("failed at=86405,25")), 2,
+         "code 2"},
+        {ENDED(2, 5, NOTE("failed at=86405.9")), ENDED(1, 5, NOTE("stopped at=86405.%N")), 2,
+         "code 2"},
+        {ENDED(137, 4, "reason: OOMKilled"), ENDED(1, 5, ""), 137, "ran out of memory"},
+        {ENDED(143, 9, "") PREEMPTED(1), ENDED(1, 5, ""), 143,
+         "was preempted (PreemptionByScheduler)"},
+        {ENDED(143, 9, NOTE("stopped at=86401")), ENDED(1, 8, ""), 143, "was stopped from outside"},
+        {ENDED(1, 5, NOTE("capped code=42 at=86405")), RUNNING, 42, "has reached --max-attempts"},
+        {"phase: Failed, reason: OutOfcpu", RUNNING, NONE, "failed: OutOfcpu"},
+    };
+
+    each_case (row, cases) {
+        for (int rank = 0; rank < 2; rank++) {
+            json_t *pods = json_make("[OO]", pod_of(arena, 1 - rank, "new", 0, row->victim),
+                                     pod_of(arena, rank, "new", 0, row->cause));
+            struct job_status status = observe(arena, jobset_of(arena, FAILED), pods);
+
+            assert_contains(status.failure.reason, row->reason);
+            assert_int_equal(status.failure.rank, rank);
+            assert_int_equal(status_exit_code(&status), row->code);
+        }
+    }
+}
+
+TEST(pods_of_other_attempts_and_of_namesakes_do_not_count)
+{
+    json_t *pods =
+        json_make("[OOO]", pod_of(arena, 0, "new", 1, RUNNING),
+                  pod_of(arena, 1, "new", 0, ENDED(1, 5, "")), pod_of(arena, 1, "old", 7, RUNNING));
+    struct job_status status = observe(arena, jobset_of(arena, "restarts: 0"), pods);
+
+    assert_int_equal(status.state, STATE_PENDING);
+    assert_int_equal(status.restarts, 1);
+    assert_null(status.failure.reason);
+}
+
+TEST(a_failure_with_no_pods_left_has_the_controllers_words)
+{
+    struct job_status status = observe(arena, jobset_of(arena, FAILED), json_array());
+
+    assert_string_equal(status.failure.reason, "a Job failed");
+    assert_int_equal(status_exit_code(&status), NONE);
+}
+
+TEST(restarts_back_off_after_the_first_few_and_stop_at_the_cap)
+{
+    static const int64_t delays[] = {0,    0,    0,    250,   500,   1000,
+                                     2000, 4000, 8000, 16000, 30000, 30000};
+    struct restart_policy policy = {.max_attempts = ARRAY_LEN(delays) + 2, .is_free[42] = true};
+    struct restart_history history = {0};
+    int64_t delay;
+
+    each_case (expected, delays) {
+        assert_int_equal(restart_judge(&policy, (struct attempt_end){42}, &history, &delay),
+                         RESTART_AGAIN);
+        assert_int_equal(delay, *expected);
+    }
+    assert_int_equal(restart_judge(&policy, (struct attempt_end){1}, &history, &delay),
+                     RESTART_BUDGET_SPENT);
+    assert_int_equal(restart_judge(&policy, (struct attempt_end){1, true, HOUR}, &history, &delay),
+                     RESTART_AGAIN);
+    assert_int_equal(delay, 0);
+    assert_int_equal(restart_judge(&policy, (struct attempt_end){42}, &history, &delay),
+                     RESTART_CAP_REACHED);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_first_failure_is_the_cause_in_either_order),
+        cmocka_unit_test(pods_of_other_attempts_and_of_namesakes_do_not_count),
+        cmocka_unit_test(a_failure_with_no_pods_left_has_the_controllers_words),
+        cmocka_unit_test(restarts_back_off_after_the_first_few_and_stop_at_the_cap),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
