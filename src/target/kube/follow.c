@@ -9,6 +9,9 @@
 /* Beyond the grace period, how long the logs of workers that are being stopped are waited for. */
 #define DRAIN_MARGIN (10 * SECOND)
 
+#define WORKERS_PER_MS_OF_REST 16
+#define REST_MAX 50
+
 struct follower {
     struct target *target;
     struct follow *follow;
@@ -144,6 +147,18 @@ static bool is_over(const struct follower *self)
            clock_steady() >= drain_deadline(self);
 }
 
+/*
+ * Each turn of the loop visits every worker, however little has come. Letting news gather between
+ * turns keeps the work from growing with the square of their number.
+ */
+static void rest(const struct follower *self)
+{
+    int length = MIN(self->job.status.num_workers / WORKERS_PER_MS_OF_REST, REST_MAX);
+
+    if (length)
+        poll(NULL, 0, length);
+}
+
 int kube_follow(struct target *target, struct arena *arena, struct follow *follow,
                 struct job_status *last, struct err *err)
 {
@@ -170,6 +185,7 @@ int kube_follow(struct target *target, struct arena *arena, struct follow *follo
         if (is_over(&self) || clock_steady() >= deadline)
             break;
         due = MIN(due, self.ended && self.pods->synced ? drain_deadline(&self) : deadline);
+        rest(&self);
         if (loop_wait(due, err) < 0)
             return -1;
     }
