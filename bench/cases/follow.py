@@ -1,10 +1,11 @@
 """Following many workers' logs, through a real API server from a kubelet of our own."""
 
+import bisect
 import collections
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from bench import Command, Target, Trial, case, memory
 from bench.jobsets import finish, plan
@@ -14,6 +15,7 @@ from support.server import Handler, Server
 
 WORKERS, LINES = 256, 4000
 PIECE = 8191  # bytes in each write, so that nearly every one ends inside a line
+TIMES = [f"2030-01-01T{i // 3600:02}:{i // 60 % 60:02}:{i % 60:02}Z" for i in range(LINES)]
 CONTAINER = "workload-container"
 
 
@@ -27,8 +29,10 @@ class LogHandler(Handler):
     def serve(self):
         job, url = self.server.job, urlsplit(self.path)
         rank = int(url.path.split("/")[3].rpartition("-")[2])
-        stamp = "2030-01-01T00:00:00.{:09}Z " if "timestamps" in parse_qs(url.query) else ""
-        log = "".join(stamp.format(i) + line(rank, i) for i in range(LINES)).encode()
+        query = dict(parse_qsl(url.query))
+        first = bisect.bisect_left(TIMES, query.get("sinceTime", ""))
+        stamp = "{} " if "timestamps" in query else ""
+        log = "".join(stamp.format(TIMES[i]) + line(rank, i) for i in range(first, LINES)).encode()
         if job.ended[rank]:
             return self.reply(200, log)
         self.send_response(200)
