@@ -50,6 +50,10 @@ static int syntax_error(struct reader *reader)
         line = strchr(line, '\n') + 1;
     if (line[strspn(line, " ")] == '\t')
         err_usage(reader->err, "the line is indented with a tab, and YAML takes only spaces");
+    else if (memmem(reader->text, (size_t)(line - reader->text) + strcspn(line, "\n"), ":\xc2\xa0",
+                    3))
+        err_usage(reader->err,
+                  "a colon on or above this line has a no-break space (U+00A0) after it");
     else
         err_usage(reader->err, "%s", text_or(parser->problem, "not valid YAML"));
     return place_error(reader, mark);
