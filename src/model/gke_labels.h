@@ -5,6 +5,9 @@
 
 #define NODE_POOL GKE_KEY("gke-nodepool")
 #define NODE_MACHINE_TYPE "node.kubernetes.io/instance-type"
+#define NODE_MACHINE_FAMILY GKE_KEY("machine-family")
+#define NODE_COMPUTE_CLASS GKE_KEY("compute-class")
+#define NODE_NETWORK_DRIVER GKE_KEY("gke-networking-dra-driver")
 #define NODE_HOSTNAME "kubernetes.io/hostname"
 #define NODE_ARCH "kubernetes.io/arch"
 #define NODE_GPU GKE_KEY("gke-accelerator")

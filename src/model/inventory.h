@@ -1,0 +1,52 @@
+/* What is known of a cluster's machines and of what it can do with them. It is plain data. */
+#pragma once
+
+#include "model/pool.h"
+
+enum knowledge {
+    KNOWN_NOTHING, /* as in a dry run: the usual is assumed */
+    KNOWN_NODES,   /* the nodes that it has now; an autoscaler may add others */
+    KNOWN_POOLS,   /* all that it can ever have */
+};
+
+/* A Network that a pod can have an interface on. */
+struct network {
+    const char *name, *subnet;
+    bool rdma;
+};
+
+struct inventory {
+    const char *name; /* for messages */
+    const char *project;
+    const char *version; /* of GKE, or NULL */
+
+    enum knowledge knowledge;
+    struct pools pools;
+    const json_t *limits; /* of node auto-provisioning, by resource type; NULL if that is off */
+
+    bool lacks_bucket_driver, lacks_checkpointing;
+
+    /* Each pair is a flag that says that the cluster was asked, and what it answered. */
+    bool kueue_known;
+    struct strs levels;         /* the node labels of Kueue's Topologies */
+    struct strs placed_flavors; /* the accelerators of the flavors that have a Topology */
+    bool slice_controller;
+
+    bool networks_known;
+    VEC(struct network) networks;
+};
+
+/* Reads a Cluster of the GKE API. */
+struct inventory inventory_of_gke(struct arena *arena, const json_t *cluster);
+
+/* Each takes arrays of the objects. */
+void inventory_note_kueue(struct arena *arena, struct inventory *inventory, const json_t *topologies,
+                          const json_t *flavors, const json_t *admission_checks);
+void inventory_note_networks(struct arena *arena, struct inventory *inventory, const json_t *networks,
+                             const json_t *parameter_sets);
+
+/* The auto-provisioning limit on an accelerator of that kind, or on "cpu"; 0 if there is none. */
+int64_t inventory_limit(const struct inventory *inventory, enum shape_kind kind, const char *accelerator);
+
+/* Whether the cluster is known to be older than a version such as "1.33.3-gke.1226000". */
+bool inventory_predates(const struct inventory *inventory, const char *version);

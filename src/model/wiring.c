@@ -1,0 +1,131 @@
+#include "model/wiring.h"
+
+#include "base/text.h"
+#include "model/gke_labels.h"
+
+/* From this version on, a pod on the host's network can mount buckets as its own account. */
+#define POD_IDENTITY_VERSION "1.33.3-gke.1226000"
+
+static int nics_of(const struct gpu_machine *machine)
+{
+    return machine->fabric == FABRIC_TCPX ? machine->gpus / 2 : machine->gpus;
+}
+
+/* NCCL's plug-ins go by these names. Beside RDMA, eth1 is a second plain interface. */
+static void add_interface(const struct fitting *fitting, int number, const char *network)
+{
+    vec_push(fitting->arena, &fitting->placement->interfaces,
+             (struct pair){arena_printf(fitting->arena, "eth%d", number), network});
+}
+
+static void assume_networks(const struct fitting *fitting, const struct gpu_machine *machine)
+{
+    struct arena *arena = fitting->arena;
+    const struct pairs *interfaces = &fitting->placement->interfaces;
+    bool rdma = machine->fabric == FABRIC_RDMA;
+
+    if (rdma)
+        add_interface(fitting, 1, "gvnic-1");
+    for (int i = 0; i < nics_of(machine); i++)
+        add_interface(fitting, i + 1 + rdma, rdma ? arena_printf(arena, "rdma-%d", i) : arena_printf(arena, "vpc%d", i + 1));
+    report_notice(fitting->report, "Assuming the networks %s to %s for GPUDirect-%s", interfaces->items[0].value,
+                  interfaces->items[interfaces->len - 1].value, fabric_name(machine->fabric));
+}
+
+/* In the order of the pool's own interfaces, or where that is unknown, of their names. */
+static struct strs find_networks(const struct fitting *fitting, const struct pool *pool, bool rdma)
+{
+    const struct inventory *inventory = fitting->inventory;
+    size_t subnets = pool ? pool->subnets.len : 0;
+    bool of_any_pool = !subnets && (!pool || inventory->knowledge != KNOWN_POOLS);
+    struct strs names = {0};
+
+    for (size_t i = 0; i < (of_any_pool ? 1 : subnets); i++) {
+        vec_each (network, &inventory->networks) {
+            if (network->rdma == rdma && (of_any_pool || text_is(network->subnet, pool->subnets.items[i])))
+                vec_push(fitting->arena, &names, network->name);
+        }
+    }
+    return names;
+}
+
+static bool attach_networks(const struct fitting *fitting, const struct gpu_machine *machine, const struct pool *pool)
+{
+    bool rdma = machine->fabric == FABRIC_RDMA;
+    struct strs fast = find_networks(fitting, pool, rdma), plain = find_networks(fitting, pool, false);
+
+    if (fast.len < (size_t)nics_of(machine))
+        return false;
+    if (rdma && plain.len)
+        add_interface(fitting, 1, plain.items[0]);
+    for (int i = 0; i < nics_of(machine); i++)
+        add_interface(fitting, i + 1 + rdma, fast.items[i]);
+    return true;
+}
+
+static void plan_fabric(const struct fitting *fitting, const struct gpu_machine *machine, const struct pool *pool)
+{
+    const struct inventory *inventory = fitting->inventory;
+    struct placement *placement = fitting->placement;
+
+    placement->close_together = !inventory->kueue_known || strs_has(&inventory->placed_flavors, machine->accelerator) ||
+                                strs_has(&inventory->placed_flavors, "");
+    placement->fabric = machine->fabric;
+    placement->claims_nics = machine->fabric == FABRIC_RDMA && pool && pairs_has(&pool->labels, NODE_NETWORK_DRIVER);
+    if (placement->claims_nics)
+        return;
+    if (!inventory->networks_known) {
+        assume_networks(fitting, machine);
+    } else if (!attach_networks(fitting, machine, pool)) {
+        placement->fabric = FABRIC_NONE;
+        if (job_workers(fitting->job) > 1)
+            report_warning(fitting->report,
+                           "%s lacks the %d Networks that GPUDirect-%s needs, so GPUs on different hosts will talk over plain TCP, which is much slower",
+                           inventory->name, nics_of(machine), fabric_name(machine->fabric));
+    }
+}
+
+/* Pods that share a node cannot share its ports too. */
+static bool has_whole_hosts(const struct job *job, const struct pool_refs *pools)
+{
+    vec_each (pool, pools) {
+        if ((*pool)->chips > job->hardware.shape.chips_per_host)
+            return false;
+    }
+    return job->hardware.shape.accelerator;
+}
+
+static void plan_buckets(const struct fitting *fitting)
+{
+    const struct inventory *inventory = fitting->inventory;
+    const char *account = fitting->job->service_account;
+
+    if (inventory->lacks_bucket_driver)
+        report_warning(fitting->report, "%s does not have the Cloud Storage FUSE driver enabled, and no bucket can be mounted until it has",
+                       inventory->name);
+    if (!account || !fitting->placement->host_network)
+        return;
+    fitting->placement->buckets_as_pod = !inventory_predates(inventory, POD_IDENTITY_VERSION);
+    if (!fitting->placement->buckets_as_pod)
+        report_warning(fitting->report, "buckets will be mounted as the nodes' service account, not as %s: on the host's network that takes GKE "
+                       POD_IDENTITY_VERSION ", and %s has %s", account, inventory->name, inventory->version);
+}
+
+int wiring_plan(const struct fitting *fitting, const struct pool_refs *pools, struct err *err)
+{
+    const struct job *job = fitting->job;
+    const struct gpu_machine *machine = job->hardware.shape.gpu;
+    struct placement *placement = fitting->placement;
+
+    if (job->checkpointing && fitting->inventory->lacks_checkpointing) {
+        err_fail(err, "multi-tier checkpointing is not enabled on %s", fitting->inventory->name);
+        err_hint(err, "enable its HighScaleCheckpointing add-on, and create a CheckpointConfiguration");
+        return job_blame(job, "gke-mtc-enabled", err);
+    }
+    if (machine && machine->fabric)
+        plan_fabric(fitting, machine, pools->len ? pools->items[0] : NULL);
+    placement->host_network = !placement->fabric && has_whole_hosts(job, pools);
+    if (mounts_have(&job->mounts, MOUNT_BUCKET))
+        plan_buckets(fitting);
+    return 0;
+}

@@ -1,0 +1,7 @@
+/* The part of placement that connects a pod: its networks, and the drivers of its storage. */
+#pragma once
+
+#include "model/fit.h"
+
+/* `pools` are those that the job's pods may land on, if any are known. */
+int wiring_plan(const struct fitting *fitting, const struct pool_refs *pools, struct err *err);
