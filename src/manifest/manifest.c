@@ -5,9 +5,11 @@
 #include "base/text.h"
 #include "manifest/keys.h"
 #include "manifest/object.h"
-#include "manifest/pod.h"
+#include "manifest/patch.h"
+#include "manifest/pathways_pods.h"
+#include "manifest/storage.h"
 #include "manifest/stored.h"
-#include "model/variables.h"
+#include "model/gke_labels.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -15,16 +17,35 @@
 /* Kubernetes adds "-" and five random characters to a pod's host name to make its name. */
 #define POD_SUFFIX_LEN 6
 
-int manifest_check(const struct job *job, struct err *err)
-{
-    int rest = snprintf(NULL, 0, "-" MAIN_ROLE "-%d-%d", job->num_slices - 1, job->num_nodes - 1);
-    size_t most = (size_t)(LABEL_LEN_MAX - POD_SUFFIX_LEN - rest);
+#define EXCLUSIVE_ANNOTATION "alpha." JOBSET_KEY("exclusive-topology")
 
-    if (strlen(job->name) > most) {
+static int longest_name(const json_t *jobset)
+{
+    const char *coordinator = json_text(jobset, "spec", "coordinator", "replicatedJob");
+
+    /* The coordinator's address, which is a label's value, has the name twice. */
+    int most = coordinator ? (LABEL_LEN_MAX - snprintf(NULL, 0, "-%s-0-0.", coordinator)) / 2 : LABEL_LEN_MAX;
+
+    json_each (role, json_at(jobset, "spec", "replicatedJobs")) {
+        int rest = snprintf(NULL, 0, "-%s-%d-%d", json_text(role, "name"), (int)json_int(role, 1, "replicas") - 1,
+                            (int)json_int(role, 1, "template", "spec", "completions") - 1);
+
+        most = MIN(most, LABEL_LEN_MAX - POD_SUFFIX_LEN - rest);
+    }
+    return most;
+}
+
+int manifest_check(const struct job *job, const struct manifest_facts *facts, const struct manifest *manifest, struct err *err)
+{
+    if (job->patches.len && patch_check(job, manifest->jobset, facts->namespace, err) < 0)
+        return -1;
+
+    int most = longest_name(manifest->jobset);
+
+    if ((int)strlen(job->name) > most) {
         err_usage(err,
-                  "'%s' has %zu characters, and the limit is %zu for a job of this size, so that "
-                  "its pods' names fit in %d",
-                  job->name, strlen(job->name), most, LABEL_LEN_MAX);
+                  "'%s' has %zu characters, and the limit is %d for a %s, so that its pods' names fit in %d",
+                  job->name, strlen(job->name), most, job->has_head ? "Pathways job" : "job of this size", LABEL_LEN_MAX);
         return job_blame(job, "name", err);
     }
     return 0;
@@ -33,15 +54,10 @@ int manifest_check(const struct job *job, struct err *err)
 static void add_labels(json_t *object, const struct job *job)
 {
     json_put_text(object, job->owner, "metadata", "labels", OWNER_LABEL);
+    if (job->dialect->job_label)
+        json_put_text(object, job->name, "metadata", "labels", job->dialect->job_label);
     vec_each (label, &job->labels)
         json_put_text(object, label->value, "metadata", "labels", label->name);
-}
-
-static json_t *new_object(struct arena *arena, const char *api, const char *kind, const char *name,
-                          const char *namespace)
-{
-    return json_own(arena, json_make("{s:s, s:s, s:{s:s, s:s*}}", "apiVersion", api, "kind", kind,
-                                     "metadata", "name", name, "namespace", namespace));
 }
 
 /* Its name is new each time, so that a job never gets the secrets of the one that it replaces. */
@@ -50,7 +66,7 @@ static json_t *build_secret(struct arena *arena, const struct job *job,
 {
     const char *name =
         arena_printf(arena, "%s-secrets-%s", job->name, text_or(facts->submit_id, "xxxxxxxx"));
-    json_t *secret = new_object(arena, "v1", "Secret", name, facts->namespace);
+    json_t *secret = object_new(arena, "v1", "Secret", name, facts->namespace);
 
     add_labels(secret, job);
     json_put(secret, json_true(), "immutable");
@@ -65,21 +81,20 @@ static json_t *build_secret(struct arena *arena, const struct job *job,
 }
 
 /* A Job that fails by one of these rules has the reason PodFailurePolicy, and restarts for free. */
-static json_t *pod_failure_rules(const struct restart_policy *policy)
+static json_t *pod_failure_rules(const struct draft *draft, int workers)
 {
     json_t *rules = json_make("[{s:s, s:[{s:s, s:s}]}]", "action", "FailJob", "onPodConditions",
                               "type", "DisruptionTarget", "status", "True");
-    json_t *codes = json_array();
+    json_t *codes = json_own(draft->arena, json_array());
 
     for (int code = 1; code < 256; code++) {
-        if (policy->is_free[code])
+        if (draft->job->restart.is_free[code])
             json_array_append_new(codes, json_integer(code));
     }
-    if (json_array_size(codes))
-        json_array_append_new(rules, json_make("{s:s, s:{s:s, s:s, s:O}}", "action", "FailJob",
-                                               "onExitCodes", "containerName", WORKER_CONTAINER,
-                                               "operator", "In", "values", codes));
-    json_decref(codes);
+    for (int seat = 0; seat < workers && json_array_size(codes); seat++)
+        json_array_append_new(rules, json_make("{s:s, s:{s:s, s:s, s:o}}", "action", "FailJob",
+                                               "onExitCodes", "containerName", pod_worker_name(draft->arena, draft->job, seat),
+                                               "operator", "In", "values", json_copy(codes)));
     return rules;
 }
 
@@ -92,16 +107,59 @@ static json_t *failure_policy(const struct restart_policy *policy)
                      "PodFailurePolicy");
 }
 
-static json_t *replicated_job(const struct job *job, json_t *pod)
-{
-    json_t *spec = json_make("{s:i, s:i, s:s, s:i}", "parallelism", job->num_nodes, "completions",
-                             job->num_nodes, "completionMode", "Indexed", "backoffLimit", 0);
+/* One replicated job. */
+struct role_plan {
+    const char *name;
+    int replicas, pods;
+    json_t *pod;         /* a new reference */
+    int workers;         /* containers in a pod that run the command */
+    int restarts_alone;  /* of each pod, before its Job fails */
+    const char *exclusive; /* a node label: no two Jobs share a value of it */
+};
 
-    add_labels(pod, job);
-    json_put(spec, pod_failure_rules(&job->restart), "podFailurePolicy", "rules");
-    json_put(spec, pod, "template");
-    return json_make("{s:s, s:i, s:{s:o}}", "name", MAIN_ROLE, "replicas", job->num_slices,
-                     "template", "spec", spec);
+static void add_role(const struct draft *draft, json_t *jobset, struct role_plan role)
+{
+    json_t *spec = json_make("{s:i, s:i, s:s, s:i}", "parallelism", role.pods, "completions", role.pods, "completionMode",
+                             "Indexed", "backoffLimit", role.restarts_alone * role.pods);
+    json_t *template = json_object();
+
+    add_labels(role.pod, draft->job);
+    if (role.restarts_alone) {
+        json_put_text(role.pod, "OnFailure", "spec", "restartPolicy");
+        json_put(spec, json_integer(role.restarts_alone), "backoffLimitPerIndex");
+        json_put(spec, json_integer(0), "maxFailedIndexes");
+        json_put_text(spec, "Failed", "podReplacementPolicy");
+    } else {
+        json_put(spec, pod_failure_rules(draft, role.workers), "podFailurePolicy", "rules");
+    }
+    json_put(spec, role.pod, "template");
+    json_put_text(template, role.exclusive, "metadata", "annotations", EXCLUSIVE_ANNOTATION);
+    json_put(template, spec, "spec");
+    json_add(jobset, json_make("{s:s, s:i, s:o}", "name", role.name, "replicas", role.replicas, "template", template), "spec", "replicatedJobs");
+}
+
+static void add_gang(const struct draft *draft, json_t *jobset)
+{
+    const struct job *job = draft->job;
+
+    if (draft->facts->placement.whole_pools)
+        json_put_text(jobset, NODE_POOL, "metadata", "annotations", EXCLUSIVE_ANNOTATION);
+    add_role(draft, jobset, (struct role_plan){job_role(job), job->num_slices, job->num_nodes, pod_of_workers(draft), job->workers_per_host});
+}
+
+static void add_pathways(const struct draft *draft, json_t *jobset)
+{
+    const struct job *job = draft->job;
+    bool has_client = !job->pathways.headless;
+
+    json_put_text(jobset, PATHWAYS_HEAD_ROLE, "spec", "coordinator", "replicatedJob");
+    json_put_text(jobset, "InOrder", "spec", "startupPolicy", "startupPolicyOrder");
+    if (has_client)
+        json_put(jobset, json_make("{s:s, s:[s]}", "operator", "All", "targetReplicatedJobs", PATHWAYS_HEAD_ROLE), "spec", "successPolicy");
+    add_role(draft, jobset, (struct role_plan){PATHWAYS_HEAD_ROLE, 1, 1, pathways_head_pod(draft), has_client, .exclusive = NODE_HOSTNAME});
+    add_role(draft, jobset, (struct role_plan){PATHWAYS_WORKER_ROLE, job->num_slices, job->num_nodes, pathways_worker_pod(draft),
+                                               .restarts_alone = job->pathways.max_slice_restarts,
+                                               .exclusive = draft->facts->placement.whole_pools ? NODE_POOL : NULL});
 }
 
 struct manifest manifest_build(struct arena *arena, const struct job *job,
@@ -109,7 +167,8 @@ struct manifest manifest_build(struct arena *arena, const struct job *job,
 {
     json_t *secret = job->secrets.len ? build_secret(arena, job, facts) : NULL;
     json_t *jobset =
-        new_object(arena, "jobset.x-k8s.io/v1alpha2", "JobSet", job->name, facts->namespace);
+        object_new(arena, "jobset.x-k8s.io/v1alpha2", "JobSet", job->name, facts->namespace);
+    struct draft draft = {arena, job, facts, object_name(secret), json_own(arena, json_array())};
 
     add_labels(jobset, job);
     json_put_text(jobset, facts->queue, "metadata", "labels", KUEUE_KEY("queue-name"));
@@ -121,21 +180,30 @@ struct manifest manifest_build(struct arena *arena, const struct job *job,
     json_put(jobset, json_true(), "spec", "network", "enableDNSHostnames");
     json_put(jobset, json_true(), "spec", "network", "publishNotReadyAddresses");
     json_put(jobset, failure_policy(&job->restart), "spec", "failurePolicy");
-    json_add(jobset, replicated_job(job, pod_template(arena, job, facts, object_name(secret))),
-             "spec", "replicatedJobs");
-    return (struct manifest){secret, jobset};
+    storage_add_claims(&draft);
+    if (job->has_head)
+        add_pathways(&draft, jobset);
+    else
+        add_gang(&draft, jobset);
+    vec_each (patch, &job->patches)
+        patch_merge(jobset, *patch);
+    return (struct manifest){draft.companions, secret, jobset};
 }
 
 json_t *manifest_list(struct arena *arena, const struct manifest *manifest)
 {
-    return json_own(arena, json_make("{s:s, s:s, s:[O*O]}", "apiVersion", "v1", "kind", "List",
-                                     "items", manifest->secret, manifest->jobset));
+    json_t *items = json_copy(manifest->companions);
+
+    if (manifest->secret)
+        json_array_append(items, manifest->secret);
+    json_array_append(items, manifest->jobset);
+    return json_own(arena, json_make("{s:s, s:s, s:o}", "apiVersion", "v1", "kind", "List", "items", items));
 }
 
 static json_t *from_template(struct arena *arena, const char *api, const char *kind,
                              const char *name, const json_t *template)
 {
-    json_t *object = new_object(arena, api, kind, name, NULL);
+    json_t *object = object_new(arena, api, kind, name, NULL);
 
     json_object_update_missing(json_at(object, "metadata"), json_at(template, "metadata"));
     json_object_set(object, "spec", json_at(template, "spec"));

@@ -1,7 +1,7 @@
 /* The one builder of a job's Kubernetes objects. It is pure: a dry run shows just what is sent. */
 #pragma once
 
-#include "model/job.h"
+#include "model/placement.h"
 
 /* What is known, or assumed, of the cluster and of this submit. */
 struct manifest_facts {
@@ -11,20 +11,22 @@ struct manifest_facts {
 
     const char *queue; /* NULL for an unqueued job */
     const char *pod_priority, *queue_priority;
+    struct placement placement;
 
     const char *submit_id; /* NULL in a dry run, whose Secret holds no values */
 };
 
 struct manifest {
+    json_t *companions; /* an array of what the JobSet needs and other jobs may share */
     json_t *secret; /* NULL if the job has no secrets */
     json_t *jobset;
 };
 
-/* Refuses what JobSet or Kubernetes would accept at first and then fail to run. */
-int manifest_check(const struct job *job, struct err *err);
-
 struct manifest manifest_build(struct arena *arena, const struct job *job,
                                const struct manifest_facts *facts);
+
+/* Refuses what JobSet or Kubernetes would accept at first and then fail to run. */
+int manifest_check(const struct job *job, const struct manifest_facts *facts, const struct manifest *manifest, struct err *err);
 
 /* The objects as a v1 List, in the order that they are made. */
 json_t *manifest_list(struct arena *arena, const struct manifest *manifest);

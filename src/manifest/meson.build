@@ -1,9 +1,15 @@
 sources += files(
+  'fabric.c',
   'layout.c',
   'manifest.c',
   'object.c',
   'observe.c',
+  'patch.c',
+  'pathways_pods.c',
   'pod.c',
+  'queues.c',
+  'storage.c',
   'stored.c',
+  'template.c',
   'wrapper.c',
 )

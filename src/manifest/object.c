@@ -2,6 +2,12 @@
 
 #include "base/text.h"
 
+json_t *object_new(struct arena *arena, const char *api, const char *kind, const char *name, const char *namespace)
+{
+    return json_own(arena, json_make("{s:s, s:s, s:{s:s, s:s*}}", "apiVersion", api, "kind", kind,
+                                     "metadata", "name", name, "namespace", namespace));
+}
+
 const char *object_name(const json_t *object)
 {
     return text_or(json_text(object, "metadata", "name"), "");

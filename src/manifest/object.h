@@ -3,6 +3,9 @@
 
 #include "base/json.h"
 
+/* `namespace` may be NULL. */
+json_t *object_new(struct arena *arena, const char *api, const char *kind, const char *name, const char *namespace);
+
 const char *object_name(const json_t *object);
 const char *object_uid(const json_t *object);
 

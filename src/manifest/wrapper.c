@@ -5,6 +5,7 @@
 #include "model/status.h"
 
 #include <ctype.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,20 +21,23 @@ static const char functions[] =
     "  _m_stopped=1 _m_woken=1\n"
     "  [ -z \"$_m_child\" ] || _m_signal TERM\n"
     "}\n"
+    "_m_drain() { :; }\n"
     "trap _m_stop TERM INT\n";
 
 /*
  * As process 1, -1 reaches all in the container, even those in sessions of their own. After a
  * signal it waits for all of them: a shell dies at once while its child saves a checkpoint.
  */
-static const char supervise[] =
+static const char start[] =
     "[ $$ = 1 ] || ! command -v setsid >/dev/null || set -- setsid \"$@\"\n"
     "[ -z \"$_m_stopped\" ] || exit 143\n"
     "(exec \"$@\") &\n"
     "if [ $$ = 1 ]; then _m_all=-1; else _m_all=-$!; fi\n"
     "_m_child=$!\n"
-    "[ -z \"$_m_stopped\" ] || _m_signal TERM\n"
-    "while _m_woken=; wait $_m_child 2>/dev/null; _m_code=$?; [ -n \"$_m_woken\" ]; do :; done\n"
+    "[ -z \"$_m_stopped\" ] || _m_signal TERM\n";
+
+static const char supervise[] =
+    "while _m_woken=; _m_drain; wait $_m_child 2>/dev/null; _m_code=$?; [ -n \"$_m_woken\" ]; do :; done\n"
     "if [ -n \"$_m_stopped\" ]; then\n"
     "  while kill -0 $_m_all; do sleep 0.1 || sleep 1; done 2>/dev/null\n"
     "  exit $((_m_code ? _m_code : 143))\n"
@@ -49,10 +53,10 @@ static int charged_code(const struct restart_policy *policy)
     return code;
 }
 
-static void add_ranks(struct buf *out, const struct job *job, const struct variables *variables)
+static void add_ranks(struct buf *out, const struct job *job, const struct variables *variables, int seat)
 {
-    buf_printf(out, "_m_rank=$((${" WRAPPER_SLICE ":-0} * %d + ${JOB_COMPLETION_INDEX:-0}))\n",
-               job_workers_per_slice(job));
+    buf_printf(out, "_m_rank=$((${" WRAPPER_SLICE ":-0} * %d + ${JOB_COMPLETION_INDEX:-0} * %d + %d))\n",
+               job_workers_per_slice(job), job->workers_per_host, seat);
     vec_each (variable, variables) {
         if (variable->source == FROM_RANK)
             buf_printf(out, "export %s=$_m_rank\n", variable->name);
@@ -77,18 +81,69 @@ static void add_last_attempt(struct arena *arena, struct buf *out,
                    policy->max_attempts - 1, strs_join(arena, &codes, "|"), charged_code(policy));
 }
 
-char *wrapper_script(struct arena *arena, const struct job *job, const struct variables *variables)
+/* The profile matches the plug-in that the node has. The job's own values are put back after it. */
+static void add_profile(struct buf *out, const char *profile, const struct variables *variables)
+{
+    scoped(buf) struct buf save = {0}, restore = {0};
+
+    vec_each (variable, variables) {
+        const char *name = variable->name;
+
+        if (text_starts(name, "NCCL_") || text_starts(name, "CUDA_") || text_starts(name, "LD_")) {
+            buf_printf(&save, "_m_%s=$%s; ", name, name);
+            buf_printf(&restore, "export %s=\"$_m_%s\"; ", name, name);
+        }
+    }
+    buf_printf(out,
+               "[ ! -r %s ] || set -- \"$(command -v bash || echo /bin/sh)\" -c '_m_take() { . \"$1\" >&2; }; %s_m_take %s; %sexec \"$@\"' sh \"$@\"\n",
+               profile, buf_text(&save), profile, buf_text(&restore));
+}
+
+/*
+ * Kubernetes lets a pod run on until all its containers have ended, so twins watch each other.
+ * Each holds a pipe open, which closes even if its container is killed, and writes "ok" to it on
+ * success. Nobody else will send SIGKILL, so the grace period is counted here.
+ */
+static void add_twin_meeting(struct buf *out, const struct job *job, int seat)
+{
+    int code = job->restart.is_free[128 + SIGTERM] ? charged_code(&job->restart) : 128 + SIGTERM;
+
+    buf_printf(out,
+               "_m_drain() {\n"
+               "  [ -n \"$_m_stopped\" ] || return\n"
+               "  _m_left=%lld\n"
+               "  while kill -0 $_m_all && [ $((_m_left -= 1)) -ge 0 ]; do sleep 0.1 || sleep 1; done 2>/dev/null\n"
+               "  _m_signal KILL\n"
+               "}\n"
+               "trap '[ -n \"$_m_stopped\" ] || trap \"exit %d\" EXIT; _m_stop' USR1\n"
+               "mkfifo " WRAPPER_TWIN_DIR "/0 " WRAPPER_TWIN_DIR "/1 2>/dev/null\n"
+               "exec %s" WRAPPER_TWIN_DIR "/0 %s" WRAPPER_TWIN_DIR "/1\n",
+               (long long)duration_seconds(job->grace_period) * 10, code, seat ? "8<" : "9>", seat ? "9>" : "8<");
+}
+
+static const char twin_watch[] = "(read -r _m_word <&8; [ \"$_m_word\" = ok ] || kill -USR1 $$) 9>&- &\n";
+static const char twin_parting[] = "[ $_m_code != 0 ] || (echo ok >&9) 2>/dev/null\n";
+
+char *wrapper_script(struct arena *arena, const struct job *job, const struct variables *variables, struct wrapper_place place)
 {
     scoped(buf) struct buf out = {0};
+    bool twins = job->workers_per_host > 1;
 
     buf_puts(&out, functions);
     buf_printf(&out, "echo '%.*s' >&2\n", (int)strlen(WRAPPER_MARKER) - 1, WRAPPER_MARKER);
     buf_printf(&out, "[ ${" WRAPPER_ATTEMPT ":-0} -lt %d ] || { _m_note capped; exit %d; }\n",
                job->restart.max_attempts, charged_code(&job->restart));
-    add_ranks(&out, job, variables);
+    add_ranks(&out, job, variables, place.seat);
     if (job->command)
         buf_puts(&out, "set -- \"$(command -v bash || echo /bin/sh)\" -c \"$1\"\n");
+    if (place.profile)
+        add_profile(&out, place.profile, variables);
+    if (twins)
+        add_twin_meeting(&out, job, place.seat);
+    buf_puts(&out, start);
+    buf_puts(&out, twins ? twin_watch : "");
     buf_puts(&out, supervise);
+    buf_puts(&out, twins ? twin_parting : "");
     add_last_attempt(arena, &out, &job->restart);
     buf_puts(&out, "[ $_m_code = 0 ] || _m_note failed\nexit $_m_code\n");
     return buf_copy(arena, &out);

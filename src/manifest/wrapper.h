@@ -13,8 +13,16 @@
 #define WRAPPER_SLICE "_MUSTER_SLICE"
 #define WRAPPER_ATTEMPT "_MUSTER_ATTEMPT"
 
+/* Two workers on one host must share a directory here. When one fails, the other is stopped. */
+#define WRAPPER_TWIN_DIR "/.muster"
+
+struct wrapper_place {
+    int seat;            /* among the workers of its host, from 0 */
+    const char *profile; /* a bash script of NCCL settings to take up if it exists, or NULL */
+};
+
 /* The script, whose arguments are the job's `command` as one, or else its `argv`. */
-char *wrapper_script(struct arena *arena, const struct job *job, const struct variables *variables);
+char *wrapper_script(struct arena *arena, const struct job *job, const struct variables *variables, struct wrapper_place place);
 
 /* What the wrapper left in a container's termination message. */
 struct wrapper_note {

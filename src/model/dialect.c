@@ -18,4 +18,5 @@ const struct dialect gcluster_dialect = {
     .container = "workload-container",
     .job_label = "gcluster.google.com/workload",
     .leader_variable = "WORKERS_0_HOSTNAME",
+    .adds_priorities = true,
 };

@@ -18,6 +18,7 @@ struct dialect {
 
     bool replaces_finished; /* a submit may take the name of a finished job */
     bool uses_default_pool; /* where no other pool has the compute type */
+    bool adds_priorities;   /* the usual classes, unasked, to a GKE cluster that has none */
 };
 
 extern const struct dialect muster_dialect, gcluster_dialect;

@@ -148,6 +148,18 @@ static void add_framework_variables(struct builder *builder, const char *host, c
     }
 }
 
+static void add_debug_variables(struct builder *builder)
+{
+    if (builder->job->gpus_per_node)
+        add(builder, (struct variable){"NCCL_DEBUG", "INFO"});
+    if (!builder->job->on_tpus)
+        return;
+    add_number(builder, "TPU_STDERR_LOG_LEVEL", 0);
+    add_number(builder, "TPU_MIN_LOG_LEVEL", 0);
+    add_number(builder, "TF_CPP_MIN_LOG_LEVEL", 0);
+    add(builder, (struct variable){"TPU_VMODULE", "real_program_continuator=1"});
+}
+
 struct variables variables_of(struct arena *arena, const struct job *job, struct rendezvous at)
 {
     struct builder builder = {arena, job};
@@ -169,6 +181,8 @@ struct variables variables_of(struct arena *arena, const struct job *job, struct
         add(&builder, (struct variable){job->dialect->leader_variable, host});
     if (job->dialect->framework_variables && !job->on_tpus)
         add_framework_variables(&builder, host, port);
+    if (job->verbose)
+        add_debug_variables(&builder);
     vec_each (pair, &job->env)
         vec_push(arena, &builder.variables, (struct variable){pair->name, pair->value});
     return builder.variables;

@@ -3,9 +3,6 @@
 
 #include "model/job.h"
 
-/* The name of a job's replicated job on Kubernetes, which values may refer to everywhere. */
-#define MAIN_ROLE "main-job"
-
 /* Checks and expands a list of NAME=VALUE. */
 int variables_parse(struct arena *arena, const struct job *job, const struct strs *args,
                     struct pairs *env, struct err *err);

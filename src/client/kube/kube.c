@@ -9,6 +9,7 @@
 /* A page of pods or JobSets takes some 20 MB once parsed. */
 #define PAGE_SIZE "250"
 
+const struct kube_kind kube_priority_classes = {"scheduling.k8s.io/v1", "priorityclasses", true};
 const struct kube_kind kube_pods = {"v1", "pods"};
 const struct kube_kind kube_secrets = {"v1", "secrets"};
 const struct kube_kind kube_jobs = {"batch/v1", "jobs"};
@@ -26,6 +27,12 @@ char *kube_path(struct arena *arena, const struct kube *kube, const struct kube_
     if (name)
         buf_printf(&path, "/%s", text_url_encode(arena, name));
     return buf_copy(arena, &path);
+}
+
+char *kube_create_path(struct arena *arena, const struct kube *kube, const struct kube_kind *kind, bool trial)
+{
+    return arena_printf(arena, "%s?fieldManager=muster&fieldValidation=Strict%s",
+                        kube_path(arena, kube, kind, NULL), trial ? "&dryRun=All" : "");
 }
 
 const char *kube_query(struct arena *arena, const char *path, const char *key, const char *value)

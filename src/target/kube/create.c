@@ -5,6 +5,7 @@
 #include "manifest/keys.h"
 #include "manifest/object.h"
 #include "manifest/observe.h"
+#include "target/kube/companions.h"
 
 #define CLEARING_TIMEOUT MINUTE
 #define CLEARING_INTERVAL 50
@@ -12,9 +13,7 @@
 static json_t *post(struct arena *arena, struct kube *kube, const struct kube_kind *kind,
                     const json_t *object, bool trial, struct err *err)
 {
-    const char *path = arena_printf(arena, "%s?fieldManager=muster&fieldValidation=Strict%s",
-                                    kube_path(arena, kube, kind, NULL), trial ? "&dryRun=All" : "");
-    json_t *made = kube_call(arena, kube, "POST", path, object, err);
+    json_t *made = kube_call(arena, kube, "POST", kube_create_path(arena, kube, kind, trial), object, err);
 
     if (!made)
         err_wrap(err, "cannot create %s %s", json_text(object, "kind"), object_name(object));
@@ -26,6 +25,8 @@ int create_trial(struct target *target, const struct manifest *manifest, struct 
     scoped(arena) struct arena arena = {0};
     struct kube *kube = kube_of(target);
 
+    if (companions_create(target, manifest->companions, true, err) < 0)
+        return -1;
     if (manifest->secret && !post(&arena, kube, &kube_secrets, manifest->secret, true, err))
         return -1;
     /* The name of a job that it would replace conflicts only once all else has passed. */
@@ -140,6 +141,8 @@ const char *create_job(struct target *target, const struct manifest *manifest,
     const json_t *made = NULL;
     bool unsure = false;
 
+    if (companions_create(target, manifest->companions, false, err) < 0)
+        return NULL;
     if (manifest->secret && !post(arena, kube, &kube_secrets, manifest->secret, false, err)) {
         if (err->kind == ERR_UNAVAILABLE || err->kind == ERR_INTERRUPTED)
             settle_secret(target, manifest->secret, NULL);

@@ -3,16 +3,11 @@
 #include "base/text.h"
 #include "manifest/object.h"
 #include "manifest/observe.h"
+#include "manifest/queues.h"
 
 #include <string.h>
 
-/* The newest first. Asking for both saves a round trip where there is no Kueue. */
-static const struct kube_kind local_queues[KUEUE_VERSIONS] = {
-    {"kueue.x-k8s.io/v1beta2", "localqueues"},
-    {"kueue.x-k8s.io/v1beta1", "localqueues"},
-};
-
-static const struct kube_kind pod_priorities = {"scheduling.k8s.io/v1", "priorityclasses", true};
+const char *const kueue_versions[] = {KUEUE_API, KUEUE_OLD_API};
 
 static struct http_call *start_get(struct preflight *self, const struct kube_kind *kind,
                                    const char *name)
@@ -26,10 +21,8 @@ static struct http_call *start_trial(struct preflight *self, const struct kube_k
                                      const json_t *object)
 {
     struct kube *kube = kube_of(self->target);
-    const char *path = arena_printf(self->arena, "%s?dryRun=All&fieldValidation=Strict",
-                                    kube_path(self->arena, kube, kind, NULL));
 
-    return kube_start(self->arena, kube, "POST", path, object);
+    return kube_start(self->arena, kube, "POST", kube_create_path(self->arena, kube, kind, true), object);
 }
 
 struct preflight preflight_start(struct arena *arena, struct target *target, const struct job *job,
@@ -42,15 +35,16 @@ struct preflight preflight_start(struct arena *arena, struct target *target, con
 
     self.namesake = start_get(&self, &kube_jobsets, job->name);
     self.leftovers = kube_start(arena, kube, "GET", jobs, NULL);
-    for (size_t i = 0; i < ARRAY_LEN(local_queues); i++) {
-        struct kube_kind priorities = {local_queues[i].api, "workloadpriorityclasses", true};
+    for (size_t i = 0; i < KUEUE_VERSIONS; i++) {
+        struct kube_kind queues = {kueue_versions[i], "localqueues"};
+        struct kube_kind priorities = {kueue_versions[i], "workloadpriorityclasses", true};
 
         self.queues[i] =
-            kube_list_start(arena, kube, kube_path(arena, kube, &local_queues[i], NULL));
+            kube_list_start(arena, kube, kube_path(arena, kube, &queues, NULL));
         self.queue_priorities[i] =
             job->priority ? start_get(&self, &priorities, job->priority) : NULL;
     }
-    self.pod_priority = job->priority ? start_get(&self, &pod_priorities, job->priority) : NULL;
+    self.pod_priority = job->priority ? start_get(&self, &kube_priority_classes, job->priority) : NULL;
 
     /* JobSet accepts a template that it can never make a Job or a pod of, and says nothing. */
     json_each (replicated, json_at(jobset, "spec", "replicatedJobs")) {
@@ -78,7 +72,7 @@ static int check_namesake(struct preflight *self, struct err *err)
     struct layout layout = layout_of(self->arena, jobset);
     struct job_status status = observe_jobset(jobset, &layout);
 
-    if (!state_is_final(status.state))
+    if (!state_is_final(status.state) || !self->job->dialect->replaces_finished)
         return target_name_taken(self->target, &status, err);
     self->replaces = status.id;
     return 0;
@@ -110,7 +104,7 @@ static int check_pod_trial(struct preflight *self, struct http_call *trial,
         strstr(refusal.message, "cannot create resource"))
         return 0;
     if (strstr(refusal.message, "no PriorityClass with name")) {
-        if (!facts->pod_priority)
+        if (!facts->pod_priority || self->lacks_priority)
             return 0;
         err_usage(err, "the cluster has no priority class '%s'", facts->pod_priority);
         return job_blame(self->job, "priority", err);
@@ -145,6 +139,9 @@ static int check_priority(struct preflight *self, size_t kueue, struct manifest_
     if (look_for(self, self->pod_priority, &for_pods, err) < 0 ||
         (facts->queue && look_for(self, self->queue_priorities[kueue], &for_queues, err) < 0))
         return -1;
+    self->lacks_priority = !for_pods && !for_queues && self->can_set_up && queues_is_usual_priority(name);
+    if (self->lacks_priority)
+        return 0;
     if (!for_pods && !for_queues) {
         err_usage(err, "the cluster has no priority class '%s'", name);
         err_hint(err, "'kubectl get priorityclasses' lists them");
@@ -189,18 +186,21 @@ static int choose_queue(struct preflight *self, const json_t *queues, struct man
                         struct err *err)
 {
     const json_t *queue = queue_named(queues, text_or(self->job->queue, "default"));
+    bool missing = self->job->queue ? !queue : !json_array_size(queues);
 
-    if (!self->job->queue && !json_array_size(queues))
+    self->lacks_queue = missing && self->can_set_up;
+    if (self->lacks_queue || (missing && !self->job->queue))
         return 0;
     if (!self->job->queue && !queue)
         queue = json_array_size(queues) == 1 ? json_array_get(queues, 0)
-                                             : queue_named(queues, "multislice-queue");
+                                             : queue_named(queues, USUAL_LOCAL_QUEUE);
     if (!queue)
         return no_such_queue(self, queues, err);
 
     const json_t *active = json_where(json_at(queue, "status", "conditions"), "type", "Active");
 
     facts->queue = object_name(queue);
+    self->cluster_queue = json_text(queue, "spec", "clusterQueue");
     if (text_is(json_text(active, "status"), "False"))
         report_warning(self->target->report,
                        "LocalQueue %s is not active, so the job will wait until it is: %s",
@@ -212,10 +212,11 @@ static int choose_queue(struct preflight *self, const json_t *queues, struct man
 static int check_queue(struct preflight *self, size_t *kueue, struct manifest_facts *facts,
                        struct err *err)
 {
-    for (size_t i = 0; i < ARRAY_LEN(local_queues); i++) {
+    for (size_t i = 0; i < KUEUE_VERSIONS; i++) {
         const json_t *queues = kube_list_all(self->arena, &self->queues[i], err);
 
         *kueue = i;
+        self->kueue_api = queues ? kueue_versions[i] : NULL;
         if (queues)
             return choose_queue(self, queues, facts, err);
         if (err_catch(err, ERR_DENIED)) {
@@ -227,7 +228,8 @@ static int check_queue(struct preflight *self, size_t *kueue, struct manifest_fa
         if (!err_catch(err, ERR_NOT_FOUND))
             return err_wrap(err, "the LocalQueues");
     }
-    if (!self->job->queue)
+    self->lacks_queue = self->can_set_up;
+    if (self->lacks_queue || !self->job->queue)
         return 0;
     err_usage(err, "the cluster has no Kueue, and so no queue '%s'", self->job->queue);
     return job_blame(self->job, "queue", err);

@@ -7,13 +7,21 @@
 #include "manifest/manifest.h"
 #include "target/kube/kube_target.h"
 
+/* The newest first. Asking in both saves a round trip where only the older is served, or none. */
 #define KUEUE_VERSIONS 2
+extern const char *const kueue_versions[KUEUE_VERSIONS];
 
 struct preflight {
+    /* Set this if a queue or priority class that is missing can be made, and so is no error. */
+    bool can_set_up;
+
     /* What preflight_finish() found, besides the facts. */
     bool lacks_jobset;    /* the cluster does not serve JobSets */
     const char *replaces; /* the uid of a finished job of the same name, or NULL */
     bool has_leftovers;   /* Jobs of an earlier JobSet of this name still exist */
+    const char *kueue_api;     /* NULL if the cluster has no Kueue that we may read */
+    const char *cluster_queue; /* behind the job's queue, or NULL */
+    bool lacks_queue, lacks_priority;
 
     struct arena *arena;
     struct target *target;

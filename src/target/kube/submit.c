@@ -2,21 +2,47 @@
 #include "target/kube/create.h"
 
 #include "base/crypto.h"
-#include "base/loop.h"
 #include "base/text.h"
 #include "image/image.h"
-#include "infra/addon.h"
+#include "manifest/object.h"
+#include "manifest/queues.h"
+#include "target/kube/setup.h"
+#include "target/kube/summary.h"
 
 #define SUBMIT_ID_DIGITS 8
 
-/* A controller's webhook starts to answer a little after its Deployment is available. */
-#define WEBHOOK_TIMEOUT MINUTE
+/* The images that are named by other settings than --image. */
+static int check_pathways_images(const struct job *job, struct err *err)
+{
+    const struct pathways *pathways = &job->pathways;
+    const struct pair images[] = {
+        {"pathways-proxy-server-image", pathways->proxy.image},
+        {"pathways-server-image", pathways->server.image},
+        {"pathways-worker-image", pathways->worker.image},
+        {"pathways-colocated-python-sidecar-image", pathways->sidecar_image},
+    };
 
-static int check_code(const struct job *job, struct err *err)
+    for (size_t i = 0; i < ARRAY_LEN(images); i++) {
+        if (image_check(&(struct code){.image = images[i].value}, err) < 0) {
+            err_usage(err, "%s", text_or(text_after(err->message, "--image: "), err->message));
+            return job_blame(job, images[i].name, err);
+        }
+    }
+    return 0;
+}
+
+static int check_code(struct job *job, struct err *err)
 {
     static const char *const build_only[] = {"image-repo", "platform"};
-    const struct code *code = &job->code;
+    struct code *code = &job->code;
 
+    if (check_pathways_images(job, err) < 0)
+        return -1;
+    if (job->pathways.headless) {
+        *code = (struct code){0};
+        job->secrets.len = 0;
+        return 0;
+    }
     if (!code->image && !code->base_image) {
         err_usage(err, "the job has no image");
         return err_hint(err,
@@ -29,32 +55,6 @@ static int check_code(const struct job *job, struct err *err)
                              build_only[i]);
     }
     return image_check(code, err);
-}
-
-static int install_jobset(struct target *target, const struct job *job, enum submit_mode mode,
-                          const struct manifest *manifest, struct err *err)
-{
-    scoped(arena) struct arena arena = {0};
-    const char *source = text_or(job->jobset_manifest, addon_source(&arena, &addon_jobset));
-    const json_t *objects;
-
-    if (mode != SUBMIT_REAL) {
-        err_fail(err, "%s: JobSet is not installed", target->name);
-        return err_hint(err, "a real submit offers to install it");
-    }
-    if (report_confirm(target->report, err, "JobSet is not installed on %s. Install it from %s?",
-                       target->name, source) < 0)
-        return -1;
-    if (!(objects = addon_read(&arena, source, err)) ||
-        addon_apply(kube_of(target), objects, target->report, err) < 0)
-        return err_wrap(err, "cannot install JobSet");
-    report_notice(target->report, "Installed JobSet");
-    for (int64_t began = clock_steady(); create_trial(target, manifest, err) < 0;) {
-        if (clock_steady() - began > WEBHOOK_TIMEOUT || !err_catch(err, ERR_UNAVAILABLE) ||
-            loop_sleep(SECOND, err) < 0)
-            return -1;
-    }
-    return 0;
 }
 
 /* From here on the job names the image by digest, so that `job get` reproduces it. */
@@ -72,15 +72,71 @@ static int push_image(struct image_build *build, struct job *job, struct manifes
     return 0;
 }
 
-static void note_assumptions(struct target *target, const struct job *job)
+/* Likewise the slice, whose name may mean another to another tool or on another cluster. */
+static void record_shape(struct job *job)
 {
-    if (job->code.base_image)
-        report_notice(target->report,
-                      "Assumed: a placeholder for the image, which a dry run does not build%s",
-                      job->code.workdir ? "" : ", and /app as its working directory");
-    if (!job->queue)
-        report_notice(target->report,
-                      "Assumed: no queue; a real submit looks for the namespace's LocalQueue");
+    const struct shape *shape = &job->hardware.shape;
+
+    if (shape->tpu && !shape->machine_named)
+        settings_set(&job->settings, "compute-type", shape->name);
+    if (shape->tpu)
+        settings_set(&job->settings, "topology", shape->topology);
+}
+
+static int place(struct survey *survey, struct manifest_facts *facts, struct manifest *manifest, struct err *err)
+{
+    struct target *target = survey->target;
+    struct job *job = survey->job;
+
+    if (placement_plan(target->arena, job, &survey->inventory, target->report, &facts->placement, err) < 0)
+        return -1;
+    record_shape(job);
+    *manifest = manifest_build(target->arena, job, facts);
+    if (manifest_check(job, facts, manifest, err) < 0)
+        return -1;
+    summary_tell(target, job, &facts->placement);
+    return 0;
+}
+
+static void say_nothing(struct report *report, enum report_level level, const char *text)
+{
+    (void)report;
+    (void)level;
+    (void)text;
+}
+
+/* What the server is to try while the cluster is surveyed. If it cannot be placed, place() tells. */
+static int draft(const struct survey *survey, struct manifest_facts facts, struct manifest *manifest, struct err *err)
+{
+    struct arena *arena = survey->target->arena;
+    scoped(err) struct err unplaced = {0};
+    struct job job = *survey->job;
+
+    placement_plan(arena, &job, &survey->inventory, &(struct report){.say = say_nothing}, &facts.placement, &unplaced);
+    *manifest = manifest_build(arena, &job, &facts);
+    return manifest_check(&job, &facts, manifest, err);
+}
+
+static void warn_of_queue(struct survey *survey, const struct preflight *found, const json_t *jobset)
+{
+    struct arena *arena = survey->target->arena;
+
+    json_each (queue, found->cluster_queue ? survey_cluster_queues(survey) : NULL) {
+        struct strs lacking = queues_uncovered(arena, queue, jobset);
+
+        if (lacking.len && text_is(object_name(queue), found->cluster_queue))
+            report_warning(survey->target->report,
+                           "ClusterQueue %s has no quota of %s, which the job asks for; Kueue will keep it suspended until that is added to the queue's coveredResources",
+                           found->cluster_queue, strs_join(arena, &lacking, " or "));
+    }
+}
+
+static int try_on_server(const struct preflight *found, const struct manifest *manifest, struct err *err)
+{
+    if (!found->lacks_jobset)
+        return create_trial(found->target, manifest, err);
+    err_fail(err, "%s: JobSet is not installed", found->target->name);
+    return err_hint(err, "a real submit offers to install it");
 }
 
 int kube_submit(struct target *target, struct job *job, enum submit_mode mode, const char **id,
@@ -89,41 +145,48 @@ int kube_submit(struct target *target, struct job *job, enum submit_mode mode, c
     struct arena *arena = target->arena;
     struct image_request request = {&job->code, job->name, target->report};
     struct image_build *build = NULL;
+    struct survey survey = survey_new(target, job);
+    struct manifest manifest;
 
-    if (check_code(job, err) < 0 || manifest_check(job, err) < 0)
+    if (check_code(job, err) < 0)
         return -1;
 
     struct manifest_facts facts = {
         .namespace = kube_of(target)->namespace,
-        .image = image_placeholder(arena, &job->code),
+        .image = job->pathways.headless ? NULL : image_placeholder(arena, &job->code),
         .workdir = text_or(job->code.workdir, job->code.base_image ? "/app" : NULL),
         .queue = job->queue,
         .pod_priority = job->priority,
     };
-    struct manifest manifest = manifest_build(arena, job, &facts);
 
     if (mode == SUBMIT_DRY) {
-        note_assumptions(target, job);
+        survey_assume(&survey);
+        if (place(&survey, &facts, &manifest, err) < 0)
+            return -1;
+        summary_tell_assumptions(target, job, &facts.placement);
         *plan = manifest_list(arena, &manifest);
         return 0;
     }
+    if (draft(&survey, facts, &manifest, err) < 0)
+        return -1;
 
     /* The cluster answers while the context is walked and the base image is looked up. */
     struct preflight found = preflight_start(arena, target, job, manifest.jobset);
 
-    if (mode == SUBMIT_REAL && job->code.base_image &&
-        !(build = image_prepare(arena, &request, err)))
+    survey_start(&survey);
+    found.can_set_up = mode == SUBMIT_REAL && survey.inventory.knowledge == KNOWN_POOLS;
+    if (mode == SUBMIT_REAL && job->code.base_image && !(build = image_prepare(arena, &request, err)))
         return -1;
-    if (preflight_finish(&found, &facts, err) < 0)
+    if (preflight_finish(&found, &facts, err) < 0 || survey_finish(&survey, err) < 0 ||
+        place(&survey, &facts, &manifest, err) < 0)
         return -1;
-    manifest = manifest_build(arena, job, &facts);
-    if (found.lacks_jobset && install_jobset(target, job, mode, &manifest, err) < 0)
-        return -1;
+    warn_of_queue(&survey, &found, manifest.jobset);
     if (mode == SUBMIT_DRY_SERVER) {
         *plan = manifest_list(arena, &manifest);
-        return create_trial(target, &manifest, err);
+        return try_on_server(&found, &manifest, err);
     }
-    if (build && push_image(build, job, &facts, err) < 0)
+    if ((found.lacks_jobset && setup_jobset(target, job, &manifest, err) < 0) ||
+        setup_queueing(&found, &survey, &facts, err) < 0 || (build && push_image(build, job, &facts, err) < 0))
         return -1;
     facts.submit_id = random_hex(arena, SUBMIT_ID_DIGITS);
     manifest = manifest_build(arena, job, &facts);

@@ -1,0 +1,273 @@
+#include "manifest/queues.h"
+
+#include "base/text.h"
+#include "manifest/object.h"
+#include "model/gke_labels.h"
+
+#define GPU_TOPOLOGY "gke-default"
+#define QUEUED_CHECK "dws-prov"
+#define QUEUED_CONFIG "dws-config"
+
+/* GKE counts its memory limit in GB. */
+#define MIB_PER_GB 954
+
+static const struct {
+    const char *name;
+    int value;
+} priorities[] = {{"very-low", 100}, {"low", 250}, {"medium", 500}, {"high", 750}, {"very-high", 1000}};
+
+struct flavor {
+    const char *name, *accelerator, *topology;
+    enum shape_kind kind;
+    int64_t chips;
+    bool queued;   /* its nodes come all at once, when a ProvisioningRequest is granted */
+    bool unplaced; /* some of its nodes have no labels that say where they are */
+};
+
+struct builder {
+    struct arena *arena;
+    const struct inventory *inventory;
+    const struct queue_names *names;
+    VEC(struct flavor) flavors;
+    json_t *objects;
+};
+
+static json_t *add_object(struct builder *self, const char *kind, const char *name, json_t *spec)
+{
+    json_t *object = object_new(self->arena, self->names->api, kind, name, NULL);
+
+    json_put(object, spec, "spec");
+    json_array_append(self->objects, object);
+    return spec;
+}
+
+static struct flavor *flavor_for(struct builder *self, struct flavor wanted)
+{
+    wanted.name = arena_printf(self->arena, "flavor-%s%s%s%s", wanted.accelerator, wanted.topology ? "-" : "",
+                               text_or(wanted.topology, ""), wanted.queued ? "-queued" : "");
+    vec_each (flavor, &self->flavors) {
+        if (text_is(flavor->name, wanted.name))
+            return flavor;
+    }
+    vec_push(self->arena, &self->flavors, wanted);
+    return &self->flavors.items[self->flavors.len - 1];
+}
+
+/* Chips in slices of one topology are of no use to a job of another, so each has its own quota. */
+static const char *telling_topology(const struct builder *self, const struct pool *pool)
+{
+    if (!pool->slice.axes || inventory_limit(self->inventory, pool->kind, pool->accelerator))
+        return NULL;
+    vec_each (other, &self->inventory->pools) {
+        if (text_is(other->accelerator, pool->accelerator) && !topology_equal(other->slice, pool->slice))
+            return topology_format(self->arena, pool->slice);
+    }
+    return NULL;
+}
+
+static bool has_fabric(const struct pool *pool)
+{
+    for (const struct gpu_machine *machine = gpu_machines; machine->family; machine++) {
+        if (text_is(machine->machine_type, pool->machine_type))
+            return machine->fabric;
+    }
+    return false;
+}
+
+static void gather_flavors(struct builder *self)
+{
+    const char *type;
+    json_t *limit;
+
+    vec_each (pool, &self->inventory->pools) {
+        if (!pool->accelerator)
+            continue;
+
+        struct flavor *flavor = flavor_for(self, (struct flavor){.accelerator = pool->accelerator, .topology = telling_topology(self, pool),
+                                                                 .kind = pool->kind, .queued = pairs_has(&pool->labels, NODE_QUEUED)});
+
+        flavor->chips += pool->auto_provisioned ? 0 : (int64_t)pool->nodes * pool->chips;
+        flavor->unplaced |= !pool->compact || !has_fabric(pool);
+    }
+    json_object_foreach ((json_t *)self->inventory->limits, type, limit) {
+        if (!text_starts(type, "tpu") && !text_starts(type, "nvidia-"))
+            continue;
+
+        struct flavor *flavor = flavor_for(self, (struct flavor){.accelerator = type, .kind = text_starts(type, "tpu") ? SHAPE_TPU : SHAPE_GPU});
+
+        flavor->chips = MAX(flavor->chips, json_integer_value(limit));
+        flavor->unplaced = true;
+    }
+}
+
+static bool has_object(const struct builder *self, const char *kind)
+{
+    return json_where(self->objects, "kind", kind);
+}
+
+static void add_topology(struct builder *self)
+{
+    json_t *spec = add_object(self, "Topology", GPU_TOPOLOGY, json_object());
+
+    for (const char *const *level = WORDS(GKE_KEY("gce-topology-block"), GKE_KEY("gce-topology-subblock"), GKE_KEY("gce-topology-host"), NODE_HOSTNAME); *level; level++)
+        json_add(spec, json_make("{s:s}", "nodeLabel", *level), "levels");
+}
+
+static void add_queued_check(struct builder *self)
+{
+    add_object(self, "ProvisioningRequestConfig", QUEUED_CONFIG,
+               json_make("{s:s, s:[ss]}", "provisioningClassName", "queued-provisioning.gke.io", "managedResources", RESOURCE_GPU, RESOURCE_TPU));
+    add_object(self, "AdmissionCheck", QUEUED_CHECK,
+               json_make("{s:s, s:{s:s, s:s, s:s}}", "controllerName", "kueue.x-k8s.io/provisioning-request", "parameters", "apiGroup",
+                         "kueue.x-k8s.io", "kind", "ProvisioningRequestConfig", "name", QUEUED_CONFIG));
+}
+
+static void add_flavor(struct builder *self, const struct flavor *flavor)
+{
+    /* Not every Kueue that serves only the older version has Topologies in it. */
+    bool placed = !flavor->unplaced && !flavor->queued && text_is(self->names->api, KUEUE_API);
+    bool tpu = flavor->kind == SHAPE_TPU;
+
+    if (placed && !has_object(self, "Topology"))
+        add_topology(self);
+    if (flavor->queued && !has_object(self, "AdmissionCheck"))
+        add_queued_check(self);
+
+    json_t *spec = add_object(self, "ResourceFlavor", flavor->name, json_object());
+
+    json_put_text(spec, flavor->accelerator, "nodeLabels", tpu ? NODE_TPU : NODE_GPU);
+    json_put_text(spec, flavor->topology, "nodeLabels", NODE_TPU_TOPOLOGY);
+    json_put_text(spec, placed ? GPU_TOPOLOGY : NULL, "topologyName");
+    json_add(spec, json_make("{s:s, s:s, s:s}", "key", tpu ? RESOURCE_TPU : RESOURCE_GPU, "operator", "Exists", "effect", "NoSchedule"), "tolerations");
+    if (flavor->queued) {
+        json_put_text(spec, "true", "nodeLabels", NODE_QUEUED);
+        json_add(spec, json_make("{s:s, s:s, s:s}", "key", NODE_QUEUED, "value", "true", "effect", "NoSchedule"), "nodeTaints");
+    }
+}
+
+static json_t *quota(const char *resource, const char *amount)
+{
+    return json_make("{s:s, s:s}", "name", resource, "nominalQuota", amount);
+}
+
+/* A group apart from the accelerators', so that a CPU job never overflows onto their flavors. */
+static json_t *general_group(struct builder *self)
+{
+    const json_t *limits = self->inventory->limits;
+    int64_t cpus = 0, mib = 0;
+    bool cpus_known = true, memory_known = true;
+
+    vec_each (pool, &self->inventory->pools) {
+        if (pool_is_system(pool) || pool->auto_provisioned)
+            continue;
+        cpus += (int64_t)pool->nodes * pool->cpus;
+        mib += pool->nodes * pool->memory_mib;
+        cpus_known &= pool->cpus > 0;
+        memory_known &= pool->memory_mib > 0;
+    }
+    cpus = MAX(cpus, json_int(limits, 0, "cpu"));
+    mib = MAX(mib, MIN(json_int(limits, 0, "memory"), INT32_MAX) * MIB_PER_GB);
+    add_object(self, "ResourceFlavor", "flavor-default", json_object());
+    return json_make("{s:[ss], s:[{s:s, s:[oo]}]}", "coveredResources", "cpu", "memory", "flavors", "name", "flavor-default", "resources",
+                     quota("cpu", cpus_known && cpus ? arena_printf(self->arena, "%lld", (long long)cpus) : "999999"),
+                     quota("memory", memory_known && mib ? arena_printf(self->arena, "%lldMi", (long long)mib) : "999999T"));
+}
+
+static void add_accelerator_group(struct builder *self, enum shape_kind kind, json_t *queue)
+{
+    const char *resource = kind == SHAPE_TPU ? RESOURCE_TPU : RESOURCE_GPU;
+    json_t *group = json_own(self->arena, json_make("{s:[s]}", "coveredResources", resource));
+
+    vec_each (flavor, &self->flavors) {
+        if (flavor->kind != kind)
+            continue;
+        add_flavor(self, flavor);
+        json_add(group, json_make("{s:s, s:[o]}", "name", flavor->name, "resources",
+                                  quota(resource, arena_printf(self->arena, "%lld", (long long)flavor->chips))), "flavors");
+    }
+    if (json_at(group, "flavors"))
+        json_add(queue, json_incref(group), "resourceGroups");
+}
+
+json_t *queues_local(struct arena *arena, const struct queue_names *names)
+{
+    json_t *queue = object_new(arena, names->api, "LocalQueue", names->local_queue, names->namespace);
+
+    json_put_text(queue, names->cluster_queue, "spec", "clusterQueue");
+    return queue;
+}
+
+json_t *queues_build(struct arena *arena, const struct inventory *inventory, const struct queue_names *names)
+{
+    struct builder self = {arena, inventory, names, .objects = json_own(arena, json_array())};
+    json_t *queue = json_make("{s:{}, s:s, s:{s:s}}", "namespaceSelector", "queueingStrategy", "BestEffortFIFO", "preemption",
+                              "withinClusterQueue", "LowerPriority");
+    struct strs queued = {0};
+
+    gather_flavors(&self);
+    json_add(queue, general_group(&self), "resourceGroups");
+    add_accelerator_group(&self, SHAPE_TPU, queue);
+    add_accelerator_group(&self, SHAPE_GPU, queue);
+    vec_each (flavor, &self.flavors) {
+        if (flavor->queued)
+            vec_push(arena, &queued, flavor->name);
+    }
+    if (queued.len)
+        json_add(queue, json_make("{s:s, s:o}", "name", QUEUED_CHECK, "onFlavors", json_from_strs(&queued)), "admissionChecksStrategy", "admissionChecks");
+    add_object(&self, "ClusterQueue", names->cluster_queue, queue);
+    json_array_append(self.objects, queues_local(arena, names));
+    return self.objects;
+}
+
+json_t *queues_priority_classes(struct arena *arena)
+{
+    json_t *classes = json_own(arena, json_array());
+
+    for (size_t i = 0; i < ARRAY_LEN(priorities); i++) {
+        json_t *class = object_new(arena, "scheduling.k8s.io/v1", "PriorityClass", priorities[i].name, NULL);
+
+        json_put(class, json_integer(priorities[i].value), "value");
+        json_array_append(classes, class);
+    }
+    return classes;
+}
+
+bool queues_is_usual_priority(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LEN(priorities); i++) {
+        if (text_is(name, priorities[i].name))
+            return true;
+    }
+    return false;
+}
+
+/* Adds those of the containers' resources that `known` lacks, to it and to `added`. */
+static void add_requested(struct arena *arena, const json_t *containers, struct strs *known, struct strs *added)
+{
+    const char *resource;
+    json_t *amount;
+
+    json_each (container, containers) {
+        json_object_foreach (json_at(container, "resources", "requests"), resource, amount) {
+            if (!strs_has(known, resource)) {
+                vec_push(arena, known, resource);
+                vec_push(arena, added, resource);
+            }
+        }
+    }
+}
+
+struct strs queues_uncovered(struct arena *arena, const json_t *cluster_queue, const json_t *jobset)
+{
+    struct strs known = {0}, uncovered = {0};
+
+    json_each (group, json_at(cluster_queue, "spec", "resourceGroups"))
+        strs_extend(arena, &known, json_to_strs(arena, json_at(group, "coveredResources")).items);
+    json_each (role, json_at(jobset, "spec", "replicatedJobs")) {
+        const json_t *pod = json_at(role, "template", "spec", "template", "spec");
+
+        add_requested(arena, json_at(pod, "initContainers"), &known, &uncovered);
+        add_requested(arena, json_at(pod, "containers"), &known, &uncovered);
+    }
+    return uncovered;
+}

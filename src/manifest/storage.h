@@ -1,0 +1,12 @@
+/* A job's mounts as volumes, and the PersistentVolumes and claims that some of them need. */
+#pragma once
+
+#include "manifest/pod.h"
+
+/* Adds those volumes and claims to the draft's companions. */
+void storage_add_claims(const struct draft *draft);
+
+void storage_mount_all(const struct draft *draft, json_t *pod, json_t *container);
+
+/* Does nothing unless the job uses multi-tier checkpointing. */
+void storage_mount_ramdisk(const struct job *job, json_t *pod, json_t *container);

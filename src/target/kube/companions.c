@@ -1,0 +1,85 @@
+#include "target/kube/companions.h"
+
+#include "base/text.h"
+#include "manifest/object.h"
+
+#include <string.h>
+
+struct attempt {
+    const char *path;
+    struct http_call *create, *read;
+};
+
+/* The usual English plural, which holds for every kind that is made here. */
+static struct kube_kind kind_of(struct arena *arena, const json_t *object)
+{
+    const char *word = text_lower(arena, json_text(object, "kind"));
+    const char *plural = text_ends(word, "y") ? arena_printf(arena, "%.*sies", (int)strlen(word) - 1, word)
+                                              : arena_printf(arena, "%s%ss", word, text_ends(word, "s") ? "e" : "");
+
+    return (struct kube_kind){json_text(object, "apiVersion"), plural, !json_at(object, "metadata", "namespace")};
+}
+
+static bool is_volume(const json_t *object)
+{
+    return text_is(json_text(object, "kind"), "PersistentVolume");
+}
+
+/* A volume whose claim was deleted binds to no new one, until it is made to forget the old. */
+static int reuse_volume(struct target *target, const struct attempt *attempt, const json_t *wanted, bool trial, struct err *err)
+{
+    struct arena *arena = target->arena;
+    scoped(err) struct err unread = {0};
+    const json_t *live = kube_wait(arena, attempt->read, &unread);
+    const char *server = json_text(wanted, "spec", "nfs", "server");
+
+    if (live && server && !text_is(json_text(live, "spec", "nfs", "server"), server)) {
+        err_fail(err, "it exists, and leads to another server than %s", server);
+        return err_hint(err, "delete it and its claim; that leaves the files as they are");
+    }
+    if (trial || !text_is(json_text(live, "status", "phase"), "Released"))
+        return 0;
+
+    json_t *patch = json_make("{s:{s:{s:n, s:n}}}", "spec", "claimRef", "uid", "resourceVersion");
+
+    return kube_call(arena, kube_of(target), "PATCH", attempt->path, json_own(arena, patch), err) ? 0 : -1;
+}
+
+/* A user who may not make volumes can still use one that is bound to the claim that follows it. */
+static bool is_provided(struct arena *arena, const struct attempt *attempt, const json_t *object)
+{
+    scoped(err) struct err unread = {0};
+
+    if (kube_wait(arena, attempt->read, &unread))
+        return true;
+    return is_volume(object) && text_is(json_text(kube_wait(arena, attempt[1].read, &unread), "status", "phase"), "Bound");
+}
+
+int companions_create(struct target *target, const json_t *objects, bool trial, struct err *err)
+{
+    struct arena *arena = target->arena;
+    struct kube *kube = kube_of(target);
+    struct attempt *attempts = arena_array(arena, struct attempt, json_array_size(objects));
+
+    json_each (object, objects) {
+        struct kube_kind kind = kind_of(arena, object);
+        struct attempt *attempt = &attempts[object_at];
+
+        attempt->path = kube_path(arena, kube, &kind, object_name(object));
+        attempt->read = kube_start(arena, kube, "GET", attempt->path, NULL);
+        attempt->create = kube_start(arena, kube, "POST", kube_create_path(arena, kube, &kind, trial), object);
+    }
+    json_each (object, objects) {
+        const struct attempt *attempt = &attempts[object_at];
+
+        if (kube_wait(arena, attempt->create, err))
+            continue;
+        if (err->kind == ERR_CONFLICT || (err->kind == ERR_DENIED && is_provided(arena, attempt, object))) {
+            err_release(err);
+            if (!is_volume(object) || reuse_volume(target, attempt, object, trial, err) == 0)
+                continue;
+        }
+        return err_wrap(err, "cannot create %s %s", json_text(object, "kind"), object_name(object));
+    }
+    return 0;
+}

@@ -1,0 +1,39 @@
+/*
+ * Finding out what a cluster has that bears on a job: nodes, Kueue's topologies, networks and
+ * storage. The reads go out along with the preflight's, and none of them has to be allowed.
+ */
+#pragma once
+
+#include "model/inventory.h"
+#include "target/kube/preflight.h"
+
+/* A list of Kueue's objects, asked for in each version of its API. */
+struct kueue_list {
+    struct kube_list versions[KUEUE_VERSIONS];
+};
+
+struct survey {
+    struct inventory inventory; /* on GKE it has the pools from the start */
+
+    struct target *target;
+    struct job *job;
+    struct kube_list nodes, networks, parameter_sets, checkpoint_configs;
+    struct kueue_list topologies, flavors, admission_checks, cluster_queues;
+    VEC(struct http_call *) claims;      /* by mount */
+    VEC(struct google_call *) policies; /* by pool */
+    struct google_call *filestores;
+};
+
+/* Makes no request. */
+struct survey survey_new(struct target *target, struct job *job);
+
+/* For a dry run, in place of the next two. */
+void survey_assume(struct survey *self);
+
+void survey_start(struct survey *self);
+
+/* Completes the inventory, and the job's Filestore mounts. */
+int survey_finish(struct survey *self, struct err *err);
+
+/* An array, or NULL if they cannot be read. */
+const json_t *survey_cluster_queues(struct survey *self);
