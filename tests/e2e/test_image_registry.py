@@ -310,3 +310,22 @@ def test_an_interrupted_push_leaves_no_image_and_no_files(builder, muster):
     over.set()
     assert not [r for r in proxy.requests if r.method == "PUT" and "/manifests/" in r.path]
     assert not os.listdir(muster.env["TMPDIR"])
+
+
+def test_a_submit_asks_the_cluster_and_the_registry_at_the_same_time(builder, muster, kube):
+    def hold(mine, other):
+        def hook(_):
+            mine.set()
+            overlapped.append(other.wait(30))
+
+        return hook
+
+    at_cluster, at_registry, overlapped = threading.Event(), threading.Event(), []
+    kube.proxy(hold(at_cluster, at_registry))
+    builder.proxy(hold(at_registry, at_cluster))
+    kube.queue({"cpu": 0})  # so that no node tries to pull the image
+    flags = builder.words("--target", "kube", "--cpus", 1, "--json")[2:]
+    image = muster("job", "submit", *flags, "--", "true").json["image"]
+
+    assert all(overlapped)
+    assert "app/train.py" in builder.registry.pull(image).files
