@@ -78,6 +78,9 @@ bool exchange_poll(struct exchange *exchange, int64_t *wake)
         google_operation_wait(exchange->operation, error);
     if (exchange->reads)
         err_catch(error, ERR_NOT_FOUND);
+    /* GKE defines the kinds of an add-on some time after it is turned on. */
+    else if (exchange->done && exchange->http && kube_kind_is_missing(exchange->http))
+        err_set(error, ERR_UNAVAILABLE, "the cluster does not serve this kind");
     return exchange->done;
 }
 

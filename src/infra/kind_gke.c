@@ -149,6 +149,7 @@ const struct kind kind_cluster = {
     .in_turn = true,
     .labels = "resourceLabels",
     .fixed = WORDS("network", "subnetwork", "networkConfig.defaultEnablePrivateNodes",
+                   "networkConfig.enableMultiNetworking",
                    "controlPlaneEndpointsConfig.ipEndpointsConfig.enablePublicEndpoint"),
     .state = "status",
     .busy = busy_states,

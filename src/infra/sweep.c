@@ -1,0 +1,179 @@
+/* Finding what muster made, by its mark alone. */
+#include "base/text.h"
+#include "infra/kind.h"
+#include "infra/resources.h"
+
+/* Networks come last, since each waits for what is in it. */
+static const struct collection {
+    const struct kind *kind;
+    const char *name;
+    bool regional;
+} collections[] = {
+    {&kind_policy, "resourcePolicies", true},
+    {&kind_router, "routers", true},
+    {&kind_firewall, "firewalls"},
+    {&kind_subnet, "subnetworks", true},
+    {&kind_network, "networks"},
+};
+
+struct sweep {
+    struct plan *plan;
+    struct site *site;
+    const struct step *cluster;
+    const json_t *clusters; /* all of the project's */
+    json_t *contents;       /* the ids of the steps in each network */
+};
+
+static bool pool_uses(const json_t *pool, const struct kind *kind, const char *name)
+{
+    if (kind == &kind_policy)
+        return text_is(link_name(json_text(pool, "placementPolicy", "policyName")), name);
+    if (kind == &kind_account)
+        return text_is(json_text(pool, "config", "serviceAccount"), name);
+    json_each (extra, json_at(pool, "networkConfig", "additionalNodeNetworkConfigs")) {
+        if (text_is(link_name(json_text(extra, "network")), name))
+            return true;
+    }
+    return false;
+}
+
+/* Another cluster that uses the policy, account or network of that name, or NULL. */
+static const char *other_user(const struct sweep *self, const struct kind *kind, const char *name)
+{
+    const struct gke_name *ours = &self->site->cluster;
+    struct arena *arena = self->plan->arena;
+
+    json_each (cluster, self->clusters) {
+        const char *other = json_text(cluster, "name"),
+                   *location = text_or(json_text(cluster, "location"), "");
+        bool uses =
+            kind == &kind_network && text_is(link_name(json_text(cluster, "network")), name);
+
+        if ((text_is(other, ours->cluster) && text_is(location, ours->location)) ||
+            (kind == &kind_policy &&
+             !text_is(gke_region_of(arena, location), gke_region_of(arena, ours->location))))
+            continue;
+        json_each (pool, json_at(cluster, "nodePools"))
+            uses = uses || pool_uses(pool, kind, name);
+        if (uses)
+            return other;
+    }
+    return NULL;
+}
+
+static bool is_spared(const struct sweep *self, const struct kind *kind, const char *name,
+                      const char *network)
+{
+    const char *user =
+        network ? other_user(self, &kind_network, network) : other_user(self, kind, name);
+
+    if (user)
+        report_warning(self->site->report,
+                       "keeping %s %s, which cluster %s uses; delete again once that is gone",
+                       kind->noun, name, user);
+    return user;
+}
+
+static void sweep_compute(struct sweep *self, const struct kind *kind,
+                          const struct google_call *list)
+{
+    struct plan *plan = self->plan;
+
+    json_each (item, json_at(list->reply, "items")) {
+        const char *name = json_text(item, "name"),
+                   *network = link_name(json_text(item, "network"));
+
+        if (!name || !kind_is_marked(kind, item, plan->owner) ||
+            is_spared(self, kind, name, network))
+            continue;
+
+        struct step *step = plan_add(plan, kind,
+                                     arena_printf(plan->arena, "%s/%s", list->request.url,
+                                                  text_url_encode(plan->arena, name)),
+                                     NULL);
+
+        if (kind == &kind_network)
+            step->needs = json_to_strs(plan->arena, json_at(self->contents, name));
+        plan_after(plan, step, self->cluster);
+        if (network)
+            json_add(self->contents, json_string(step->id), network);
+    }
+}
+
+/* The roles go first: afterwards nothing would say that the account was ours. */
+static void sweep_accounts(struct sweep *self, const struct google_call *list)
+{
+    struct plan *plan = self->plan;
+    struct arena *arena = plan->arena;
+
+    json_each (item, json_at(list->reply, "accounts")) {
+        const char *address = json_text(item, "email");
+
+        if (!address || !kind_is_marked(&kind_account, item, plan->owner) ||
+            is_spared(self, &kind_account, address, NULL))
+            continue;
+
+        struct step *roles = plan_grant(plan, project_url(arena, self->site->cluster.project),
+                                        arena_printf(arena, "serviceAccount:%s", address), NULL);
+
+        plan_after(plan, roles, self->cluster);
+        plan_after(plan,
+                   plan_add(plan, &kind_account,
+                            arena_printf(arena, "%s/%s", list->request.url, address), NULL),
+                   roles);
+    }
+}
+
+/* Someone who may only delete clusters can still do that. */
+static int await_list(struct sweep *self, struct google_call *list, struct err *err)
+{
+    if (google_wait(list, err))
+        return 0;
+    if (list->fault == GOOGLE_NO_PERMISSION)
+        report_warning(self->site->report, "cannot look for %s that muster made: %s",
+                       link_name(list->request.url), err->message);
+    else if (list->fault != GOOGLE_API_DISABLED)
+        return -1;
+    err_release(err);
+    return 0;
+}
+
+static struct google_call *start_list(const struct sweep *self, const char *url, const char *key)
+{
+    return google_start(self->plan->arena, self->site->google,
+                        &(struct google_request){.url = url, .list = key});
+}
+
+int plan_sweep(struct plan *plan, struct site *site, const struct step *cluster, struct err *err)
+{
+    struct arena *arena = plan->arena;
+    const char *project = site->cluster.project,
+               *region = gke_region_of(arena, site->cluster.location);
+    struct sweep self = {plan, site, cluster, .contents = json_own(arena, json_object())};
+    struct google_call *clusters = start_list(
+        &self, google_url(arena, "container", "v1/projects/%s/locations/-/clusters", project),
+        NULL);
+    struct google_call *accounts = start_list(
+        &self, google_url(arena, "iam", "v1/projects/%s/serviceAccounts", project), "accounts");
+    struct google_call *lists[ARRAY_LEN(collections)];
+
+    for (size_t i = 0; i < ARRAY_LEN(collections); i++) {
+        const char *scope =
+            collections[i].regional ? arena_printf(arena, "regions/%s", region) : "global";
+
+        lists[i] = start_list(
+            &self, compute_url(arena, project, "%s/%s", scope, collections[i].name), "items");
+    }
+    if (!google_wait(clusters, err))
+        return -1;
+    self.clusters = json_at(clusters->reply, "clusters");
+    for (size_t i = 0; i < ARRAY_LEN(collections); i++) {
+        if (await_list(&self, lists[i], err) < 0)
+            return -1;
+        sweep_compute(&self, collections[i].kind, lists[i]);
+    }
+    if (await_list(&self, accounts, err) < 0)
+        return -1;
+    sweep_accounts(&self, accounts);
+    return 0;
+}

@@ -1,0 +1,74 @@
+"""Compute's networks, policies, quotas and reservations, with the references between them."""
+
+from collections import defaultdict
+
+from support.google import store
+from support.google.errors import GoogleError, Invalid
+from support.google.store import handles
+
+IN_A_NETWORK = ("subnetworks", "firewalls", "routers")
+
+
+def path_of(link):
+    return link[link.index("projects/") :]
+
+
+def require_ready(google, name):
+    """Raises unless the resource exists, with no operation on it."""
+    if name not in google.resources["compute"]:
+        raise GoogleError("NOT_FOUND", f"The resource '{name}' was not found")
+    if any(each.target == name for each in google.operations.running("compute")):
+        message = f"The resource '{name}' is not ready"
+        raise GoogleError("FAILED_PRECONDITION", message, "resourceNotReady")
+
+
+@handles(*(f"compute.{kind}.insert" for kind in IN_A_NETWORK))
+def insert_into_network(call):
+    network = path_of(call.body["network"])
+    require_ready(call.google, network)
+    if "firewalls" in call.method and "networkProfile" in call.resources[network]:
+        raise Invalid("an RDMA network takes no firewall rules")
+    return store.create(call)
+
+
+def users(google, name):
+    """The names of the resources that refer to a network, a subnet or a policy."""
+    collection, short = name.split("/")[-2:]
+    keys = {"networks": "network", "subnetworks": "subnetwork", "resourcePolicies": "policyName"}
+    for api in ("compute", "container"):
+        for other, resource in google.resources[api].items():
+            extras = resource.get("networkConfig", {}).get("additionalNodeNetworkConfigs", [])
+            holders = [resource, resource.get("placementPolicy", {}), *extras]
+            links = [holder.get(keys.get(collection), "") for holder in holders]
+            if short in [link.rpartition("/")[2] for link in links]:
+                yield other
+
+
+@handles(*(f"compute.{kind}.delete" for kind in (*IN_A_NETWORK, "networks", "resourcePolicies")))
+def delete_unused(call):
+    require_ready(call.google, call.name)
+    for user in users(call.google, call.name):
+        message = f"The resource '{call.name}' is already being used by '{user}'"
+        raise GoogleError("FAILED_PRECONDITION", message, "resourceInUseByAnotherResource")
+    return store.delete(call)
+
+
+@handles("compute.regions.get", "compute.projects.get")
+def get_scope(call):
+    """They have no quotas, unless a test puts some."""
+    return call.resources.get(call.name) or store.named("compute", call.name, {})
+
+
+@handles("compute.reservationBlocks.get", "compute.reservationSubBlocks.get")
+def get_block(call):
+    return {"resource": store.get(call)}
+
+
+@handles("compute.reservations.aggregatedList")
+def list_reservations(call):
+    collection = f"projects/{call.params['project']}/zones/-/reservations"
+    reply = store.page(call, store.children(call.resources, collection), "items")
+    zones = defaultdict(lambda: {"reservations": []})
+    for each in reply.get("items", []):
+        zones["/".join(path_of(each["selfLink"]).split("/")[2:4])]["reservations"].append(each)
+    return reply | {"items": dict(zones)}
