@@ -56,6 +56,7 @@ struct program {
     const struct command *const *commands; /* ended by NULL */
 
     const struct dialect *dialect; /* of its jobs; NULL for muster's */
+    bool fails_with_one;           /* it has no exit codes for wrong usage or a timeout */
 
     /* If set, rewrites the tool's own spellings, such as --nospot, before the words are parsed. */
     int (*respell)(struct arena *arena, struct strs *words, struct err *err);

@@ -1,6 +1,7 @@
 #include "cmd/commands.h"
 
 #include "base/text.h"
+#include "cmd/compat/gcluster.h"
 
 #include <string.h>
 
@@ -31,7 +32,7 @@ const struct program muster_program = {
 };
 
 const struct program *const stand_ins[] = {
-    NULL, /* the end */
+    &gcluster_program, NULL, /* the end */
 };
 
 static const struct program *find_stand_in(const char *name)

@@ -1,6 +1,7 @@
 #include "cmd/job.h"
 
 #include "base/clock.h"
+#include "base/fs.h"
 #include "base/text.h"
 #include "base/yaml.h"
 #include "cmd/console.h"
@@ -11,7 +12,8 @@
 struct target *cmd_open_target(const struct invocation *call, struct err *err)
 {
     struct arena *arena = call->arena;
-    struct job_sources sources = {&call->settings, &(struct strs){0}};
+    struct job_sources sources = {&call->settings, &(struct strs){0},
+                                  .dialect = call->program->dialect};
     struct job *job = arena_new(arena, struct job);
     struct target_request request = {arena, &job->destination, call->report};
 
@@ -41,7 +43,7 @@ struct target *cmd_open_target_of_jobs(const struct invocation *call, struct err
 static enum submit_mode mode_of(const struct submit_args *args)
 {
     if (!args->dry_run)
-        return SUBMIT_REAL;
+        return args->out ? SUBMIT_DRY_SERVER : SUBMIT_REAL;
     return text_is(args->dry_run, "server") ? SUBMIT_DRY_SERVER : SUBMIT_DRY;
 }
 
@@ -50,7 +52,26 @@ int cmd_prepare_submit(const struct invocation *call, const struct submit_args *
 {
     struct job_sources sources = {&call->settings, &call->argv, args->file, call->program->dialect};
 
+    if (args->out && fs_is_dir(args->out))
+        return err_usage(err, "--dry-run-out: %s is a directory", args->out);
     return submit_prepare(call->arena, &sources, mode_of(args), call->report, submission, err);
+}
+
+/* A document for each object. The file is private, as variables may hold more than they should. */
+static int write_plan(const struct invocation *call, const char *path, const json_t *plan,
+                      struct err *err)
+{
+    const json_t *objects = json_at(plan, "items");
+    scoped(buf) struct buf text = {0};
+
+    if (!objects)
+        buf_puts(&text, yaml_format(call->arena, plan));
+    json_each (object, objects)
+        buf_printf(&text, "%s%s", object_at ? "---\n" : "", yaml_format(call->arena, object));
+    if (fs_write(AT_FDCWD, path, text.data, text.len, FS_PRIVATE, err) < 0)
+        return err_wrap(err, "--dry-run-out");
+    report_notice(call->report, "Wrote %s", path);
+    return 0;
 }
 
 int cmd_send_submit(const struct invocation *call, const struct submit_args *args,
@@ -58,7 +79,9 @@ int cmd_send_submit(const struct invocation *call, const struct submit_args *arg
 {
     if (submit_send(submission, mode_of(args), err) < 0)
         return -1;
-    if (args->dry_run)
+    if (args->out && write_plan(call, args->out, submission->plan, err) < 0)
+        return -1;
+    if (args->out ? call->json : args->dry_run != NULL)
         cmd_print_document(call, submission->plan);
     return 0;
 }

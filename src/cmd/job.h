@@ -14,21 +14,28 @@ struct target *cmd_open_target_of_jobs(const struct invocation *call, struct err
 struct submit_args {
     const char *file;
     const char *dry_run;
+    const char *out; /* a file for what a dry run would make */
 };
 
-#define SUBMIT_OPTS(type)                                                                          \
-    {"file", OPT_FIELD(type, submit.file), 'f', .value = "FILE",                                   \
-     .help = "read the settings from a YAML job file; flags win"},                                 \
+#define FILE_OPT(type, member)                                                                     \
     {                                                                                              \
-        "dry-run", OPT_FIELD(type, submit.dry_run),                                                \
+        "file", OPT_FIELD(type, member.file), 'f',                                                 \
+            .value = "FILE", .help = "read the settings from a YAML job file; flags win"           \
+    }
+
+#define DRY_RUN_OPT(type, member)                                                                  \
+    {                                                                                              \
+        "dry-run", OPT_FIELD(type, member.dry_run),                                                \
             .value = "server", .implied = "client", .choices = WORDS("client", "server"),          \
             .help = "show what would be made; with =server, check it against the real target"      \
     }
 
+#define SUBMIT_OPTS(type) FILE_OPT(type, submit), DRY_RUN_OPT(type, submit)
+
 int cmd_prepare_submit(const struct invocation *call, const struct submit_args *args,
                        struct submission *submission, struct err *err);
 
-/* Submits the job, or in a dry run prints the plan. */
+/* Submits the job, or in a dry run prints or writes the plan. */
 int cmd_send_submit(const struct invocation *call, const struct submit_args *args,
                     struct submission *submission, struct err *err);
 

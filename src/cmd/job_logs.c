@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 struct logs_args {
+    bool main_only;
     bool follow;
     const char *worker;
     int tail, attempt;
@@ -16,6 +17,8 @@ static const struct opt opts[] = {
      .help = "keep printing until the job ends"},
     {"worker", OPT_FIELD(struct logs_args, worker), 'w', .value = "N",
      .help = "only this worker, with no prefix"},
+    {"main-only", OPT_FIELD(struct logs_args, main_only), .excludes = WORDS("worker"),
+     .help = "the same as --worker 0"},
     {"tail", OPT_FIELD(struct logs_args, tail), .value = "N",
      .help = "only each worker's last N lines"},
     {"attempt", OPT_FIELD(struct logs_args, attempt), .value = "N",
@@ -33,7 +36,7 @@ static int run(const struct invocation *call, struct err *err)
     struct target *target;
 
     printer.json = call->json;
-    if (cmd_parse_worker(args->worker, &query.worker, err) < 0 ||
+    if (cmd_parse_worker(args->main_only ? "0" : args->worker, &query.worker, err) < 0 ||
         !(target = cmd_open_target_of_jobs(call, err)))
         return -1;
     if (args->follow && target->ops->follow(target, call->arena, &follow, &status, err) == 0)

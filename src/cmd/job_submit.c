@@ -1,31 +1,48 @@
+#include "cmd/job_submit.h"
+
+#include "base/clock.h"
+#include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
-#include "cmd/job.h"
+#include "cmd/ending.h"
+#include "ops/follow.h"
 
 #include <stdio.h>
 
-struct job_submit_args {
-    struct submit_args submit;
+struct submit_words {
+    struct job_submit_args common;
 };
 
 static const struct opt opts[] = {
-    SUBMIT_OPTS(struct job_submit_args),
+    FILE_OPT(struct submit_words, common.submit),
+    DRY_RUN_OPT(struct submit_words, common.submit),
+    JOB_SUBMIT_OPTS(struct submit_words, 0),
     {0},
 };
 
-static int run(const struct invocation *call, struct err *err)
+/* gcluster's way to say that there is no timeout is -1s. */
+static int read_timeout(const struct job_submit_args *args, int64_t *timeout, struct err *err)
 {
-    const struct job_submit_args *args = call->args;
-    struct submission submission;
-    const struct job *job = &submission.job;
+    *timeout = NEVER;
+    if (!args->timeout || text_among(args->timeout, WORDS("-1s", "-1")))
+        return 0;
+    return duration_parse(args->timeout, timeout, err) < 0 ? err_wrap(err, "--timeout") : 0;
+}
 
-    if (cmd_prepare_submit(call, &args->submit, &submission, err) < 0 ||
-        cmd_send_submit(call, &args->submit, &submission, err) < 0)
+int job_submit_send(const struct invocation *call, const struct job_submit_args *args,
+                    struct submission *submission, struct err *err)
+{
+    const struct job *job = &submission->job;
+    int64_t timeout;
+
+    if (read_timeout(args, &timeout, err) < 0 ||
+        cmd_prepare_submit(call, &args->submit, submission, err) < 0 ||
+        cmd_send_submit(call, &args->submit, submission, err) < 0)
         return -1;
-    if (args->submit.dry_run)
+    if (submission->plan)
         return 0;
 
-    const struct target *target = submission.target;
+    const struct target *target = submission->target;
     const char *image = setting_find("image")->traits & target->ops->skips ? NULL : job->code.image;
 
     if (call->json)
@@ -35,6 +52,37 @@ static int run(const struct invocation *call, struct err *err)
     else
         puts(job->name);
     return 0;
+}
+
+int job_submit_await(const struct invocation *call, const struct job_submit_args *args,
+                     const struct submission *submission, struct err *err)
+{
+    struct job_status status;
+    int64_t timeout;
+
+    if (read_timeout(args, &timeout, err) < 0)
+        return -1;
+    if (submission->plan || (!args->await && timeout == NEVER))
+        return 0;
+
+    struct follow follow = {submission->job.name, submission->id, cmd_deadline(timeout)};
+
+    fflush(stdout);
+    if (follow_job(submission->target, call->arena, &follow, &status, err) < 0)
+        return -1;
+    follow_add_last_lines(submission->target, call->arena, &status);
+    ending_tell(call, &status);
+    return ending_exit_code(&status);
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    const struct submit_words *args = call->args;
+    struct submission submission;
+
+    if (job_submit_send(call, &args->common, &submission, err) < 0)
+        return -1;
+    return job_submit_await(call, &args->common, &submission, err);
 }
 
 const struct command job_submit_command = {
@@ -47,7 +95,7 @@ const struct command job_submit_command = {
     .operands = "[-- COMMAND...]",
     .takes_argv = true,
     .opts = opts,
-    .args_size = sizeof(struct job_submit_args),
+    .args_size = sizeof(struct submit_words),
     .settings = job_settings,
     .asks = true,
     .run = run,

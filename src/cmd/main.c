@@ -40,15 +40,17 @@ static int dispatch(struct invocation *call, struct strs *words, struct err *err
 
 static int failure_code(const struct invocation *call, const struct err *err)
 {
-    if (err->kind == ERR_USAGE)
-        return EXIT_USAGE;
     if (err->kind == ERR_INTERRUPTED)
         return 128 + (loop_signal() ? loop_signal() : SIGINT);
     if (err->kind == ERR_CLOSED)
         return 128 + SIGPIPE;
-    if (!call->command || !call->command->relays_exit_code)
+    if (call->program->fails_with_one)
         return EXIT_FAILURE;
-    return err->kind == ERR_TIMEOUT ? EXIT_TIMEOUT : EXIT_MUSTER_FAILED;
+    if (err->kind == ERR_USAGE)
+        return EXIT_USAGE;
+    if (err->kind == ERR_TIMEOUT)
+        return EXIT_TIMEOUT;
+    return call->command && call->command->relays_exit_code ? EXIT_MUSTER_FAILED : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)

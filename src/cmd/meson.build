@@ -1,5 +1,7 @@
 sources += files(
   'commands.c',
+  'compat/gcluster.c',
+  'compat/gcluster_config.c',
   'console.c',
   'doctor.c',
   'ending.c',

@@ -24,10 +24,12 @@ static int longest_name(const json_t *jobset)
     const char *coordinator = json_text(jobset, "spec", "coordinator", "replicatedJob");
 
     /* The coordinator's address, which is a label's value, has the name twice. */
-    int most = coordinator ? (LABEL_LEN_MAX - snprintf(NULL, 0, "-%s-0-0.", coordinator)) / 2 : LABEL_LEN_MAX;
+    int most = coordinator ? (LABEL_LEN_MAX - snprintf(NULL, 0, "-%s-0-0.", coordinator)) / 2
+                           : LABEL_LEN_MAX;
 
     json_each (role, json_at(jobset, "spec", "replicatedJobs")) {
-        int rest = snprintf(NULL, 0, "-%s-%d-%d", json_text(role, "name"), (int)json_int(role, 1, "replicas") - 1,
+        int rest = snprintf(NULL, 0, "-%s-%d-%d", json_text(role, "name"),
+                            (int)json_int(role, 1, "replicas") - 1,
                             (int)json_int(role, 1, "template", "spec", "completions") - 1);
 
         most = MIN(most, LABEL_LEN_MAX - POD_SUFFIX_LEN - rest);
@@ -35,7 +37,8 @@ static int longest_name(const json_t *jobset)
     return most;
 }
 
-int manifest_check(const struct job *job, const struct manifest_facts *facts, const struct manifest *manifest, struct err *err)
+int manifest_check(const struct job *job, const struct manifest_facts *facts,
+                   const struct manifest *manifest, struct err *err)
 {
     if (job->patches.len && patch_check(job, manifest->jobset, facts->namespace, err) < 0)
         return -1;
@@ -44,8 +47,10 @@ int manifest_check(const struct job *job, const struct manifest_facts *facts, co
 
     if ((int)strlen(job->name) > most) {
         err_usage(err,
-                  "'%s' has %zu characters, and the limit is %d for a %s, so that its pods' names fit in %d",
-                  job->name, strlen(job->name), most, job->has_head ? "Pathways job" : "job of this size", LABEL_LEN_MAX);
+                  "'%s' has %zu characters, and the limit is %d for a %s, so that its pods' names "
+                  "fit in %d",
+                  job->name, strlen(job->name), most,
+                  job->has_head ? "Pathways job" : "job of this size", LABEL_LEN_MAX);
         return job_blame(job, "name", err);
     }
     return 0;
@@ -54,8 +59,6 @@ int manifest_check(const struct job *job, const struct manifest_facts *facts, co
 static void add_labels(json_t *object, const struct job *job)
 {
     json_put_text(object, job->owner, "metadata", "labels", OWNER_LABEL);
-    if (job->dialect->job_label)
-        json_put_text(object, job->name, "metadata", "labels", job->dialect->job_label);
     vec_each (label, &job->labels)
         json_put_text(object, label->value, "metadata", "labels", label->name);
 }
@@ -93,7 +96,8 @@ static json_t *pod_failure_rules(const struct draft *draft, int workers)
     }
     for (int seat = 0; seat < workers && json_array_size(codes); seat++)
         json_array_append_new(rules, json_make("{s:s, s:{s:s, s:s, s:o}}", "action", "FailJob",
-                                               "onExitCodes", "containerName", pod_worker_name(draft->arena, draft->job, seat),
+                                               "onExitCodes", "containerName",
+                                               pod_worker_name(draft->arena, draft->job, seat),
                                                "operator", "In", "values", json_copy(codes)));
     return rules;
 }
@@ -111,16 +115,17 @@ static json_t *failure_policy(const struct restart_policy *policy)
 struct role_plan {
     const char *name;
     int replicas, pods;
-    json_t *pod;         /* a new reference */
-    int workers;         /* containers in a pod that run the command */
-    int restarts_alone;  /* of each pod, before its Job fails */
+    json_t *pod;           /* a new reference */
+    int workers;           /* containers in a pod that run the command */
+    int restarts_alone;    /* of each pod, before its Job fails */
     const char *exclusive; /* a node label: no two Jobs share a value of it */
 };
 
 static void add_role(const struct draft *draft, json_t *jobset, struct role_plan role)
 {
-    json_t *spec = json_make("{s:i, s:i, s:s, s:i}", "parallelism", role.pods, "completions", role.pods, "completionMode",
-                             "Indexed", "backoffLimit", role.restarts_alone * role.pods);
+    json_t *spec =
+        json_make("{s:i, s:i, s:s, s:i}", "parallelism", role.pods, "completions", role.pods,
+                  "completionMode", "Indexed", "backoffLimit", role.restarts_alone * role.pods);
     json_t *template = json_object();
 
     add_labels(role.pod, draft->job);
@@ -135,7 +140,10 @@ static void add_role(const struct draft *draft, json_t *jobset, struct role_plan
     json_put(spec, role.pod, "template");
     json_put_text(template, role.exclusive, "metadata", "annotations", EXCLUSIVE_ANNOTATION);
     json_put(template, spec, "spec");
-    json_add(jobset, json_make("{s:s, s:i, s:o}", "name", role.name, "replicas", role.replicas, "template", template), "spec", "replicatedJobs");
+    json_add(jobset,
+             json_make("{s:s, s:i, s:o}", "name", role.name, "replicas", role.replicas, "template",
+                       template),
+             "spec", "replicatedJobs");
 }
 
 static void add_gang(const struct draft *draft, json_t *jobset)
@@ -144,7 +152,9 @@ static void add_gang(const struct draft *draft, json_t *jobset)
 
     if (draft->facts->placement.whole_pools)
         json_put_text(jobset, NODE_POOL, "metadata", "annotations", EXCLUSIVE_ANNOTATION);
-    add_role(draft, jobset, (struct role_plan){job_role(job), job->num_slices, job->num_nodes, pod_of_workers(draft), job->workers_per_host});
+    add_role(draft, jobset,
+             (struct role_plan){job_role(job), job->num_slices, job->num_nodes,
+                                pod_of_workers(draft), job->workers_per_host});
 }
 
 static void add_pathways(const struct draft *draft, json_t *jobset)
@@ -155,11 +165,18 @@ static void add_pathways(const struct draft *draft, json_t *jobset)
     json_put_text(jobset, PATHWAYS_HEAD_ROLE, "spec", "coordinator", "replicatedJob");
     json_put_text(jobset, "InOrder", "spec", "startupPolicy", "startupPolicyOrder");
     if (has_client)
-        json_put(jobset, json_make("{s:s, s:[s]}", "operator", "All", "targetReplicatedJobs", PATHWAYS_HEAD_ROLE), "spec", "successPolicy");
-    add_role(draft, jobset, (struct role_plan){PATHWAYS_HEAD_ROLE, 1, 1, pathways_head_pod(draft), has_client, .exclusive = NODE_HOSTNAME});
-    add_role(draft, jobset, (struct role_plan){PATHWAYS_WORKER_ROLE, job->num_slices, job->num_nodes, pathways_worker_pod(draft),
-                                               .restarts_alone = job->pathways.max_slice_restarts,
-                                               .exclusive = draft->facts->placement.whole_pools ? NODE_POOL : NULL});
+        json_put(jobset,
+                 json_make("{s:s, s:[s]}", "operator", "All", "targetReplicatedJobs",
+                           PATHWAYS_HEAD_ROLE),
+                 "spec", "successPolicy");
+    add_role(draft, jobset,
+             (struct role_plan){PATHWAYS_HEAD_ROLE, 1, 1, pathways_head_pod(draft), has_client,
+                                .exclusive = NODE_HOSTNAME});
+    add_role(draft, jobset,
+             (struct role_plan){
+                 PATHWAYS_WORKER_ROLE, job->num_slices, job->num_nodes, pathways_worker_pod(draft),
+                 .restarts_alone = job->pathways.max_slice_restarts,
+                 .exclusive = draft->facts->placement.whole_pools ? NODE_POOL : NULL});
 }
 
 struct manifest manifest_build(struct arena *arena, const struct job *job,
@@ -197,7 +214,8 @@ json_t *manifest_list(struct arena *arena, const struct manifest *manifest)
     if (manifest->secret)
         json_array_append(items, manifest->secret);
     json_array_append(items, manifest->jobset);
-    return json_own(arena, json_make("{s:s, s:s, s:o}", "apiVersion", "v1", "kind", "List", "items", items));
+    return json_own(
+        arena, json_make("{s:s, s:s, s:o}", "apiVersion", "v1", "kind", "List", "items", items));
 }
 
 static json_t *from_template(struct arena *arena, const char *api, const char *kind,

@@ -227,5 +227,7 @@ int job_complete(struct arena *arena, struct job *job, struct err *err)
         complete_checkpointing(job, err) < 0 || pathways_complete(arena, job, err) < 0 ||
         limits_complete(job, err) < 0)
         return -1;
+    if (job->dialect->job_label)
+        pairs_set(arena, &job->labels, job->dialect->job_label, job->name);
     return job->pathways.headless ? 0 : check_command(arena, job, err);
 }

@@ -93,6 +93,13 @@ int config_gather(struct arena *arena, const struct job_sources *sources, struct
     if (settings_add(arena, &settings, &flags, err) < 0 ||
         gke_settings_resolve(arena, &settings, err) < 0)
         return -1;
+    if (dialect != &muster_dialect && !settings_has(&settings, "target")) {
+        err_usage(err, "no cluster is named");
+        return err_hint(err,
+                        "give --project, --location and --cluster, or save each with '%s job "
+                        "config set KEY VALUE'",
+                        dialect->name);
+    }
     add_defaults(&settings, dialect);
     job_fill(arena, &settings, job);
     job->dialect = dialect;

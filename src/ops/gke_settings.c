@@ -55,20 +55,63 @@ int gke_settings_check(const struct settings *settings, struct err *err)
     return 0;
 }
 
+char *gke_settings_gclusters_path(struct arena *arena)
+{
+    return path_home(arena, ".gcluster/context.json");
+}
+
+static json_t *read_context(struct arena *arena, struct err *err)
+{
+    const char *path = gke_settings_gclusters_path(arena);
+    json_t *saved =
+        fs_exists(path) ? fs_read_json(arena, AT_FDCWD, path, err) : json_own(arena, json_object());
+
+    if (json_is_object(saved))
+        return saved;
+    if (saved)
+        err_fail(err, "%s: is not a JSON object", path);
+    err_hint(err, "mend or remove gcluster's saved settings, or name a --target");
+    return NULL;
+}
+
+json_t *gke_settings_read_gclusters(struct arena *arena, struct err *err)
+{
+    const json_t *saved = read_context(arena, err);
+    json_t *values = json_own(arena, json_object());
+
+    for (const struct part *part = parts; part->setting; part++)
+        json_put_text(values, text_or(json_text(saved, part->gcluster_key), NULL), part->setting);
+    return saved ? values : NULL;
+}
+
+int gke_settings_save_gclusters(const char *setting, const char *value, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    json_t *saved = read_context(&arena, err);
+
+    if (!saved || gke_check_part(setting, value, err) < 0)
+        return -1;
+    for (const struct part *part = parts; part->setting; part++) {
+        if (text_is(part->setting, setting))
+            json_put_text(saved, value, part->gcluster_key);
+    }
+    return fs_write_json(AT_FDCWD, gke_settings_gclusters_path(&arena), saved, FS_DURABLE, err);
+}
+
 static int add_gclusters(struct arena *arena, struct settings *settings, struct err *err)
 {
-    const char *path = path_home(arena, ".gcluster/context.json");
+    const char *path = gke_settings_gclusters_path(arena);
     bool complete = true;
 
     for (const struct part *part = parts; part->setting; part++)
         complete = complete && settings_has(settings, part->setting);
-    if (complete || !fs_exists(path))
+    if (complete)
         return 0;
 
-    const json_t *saved = fs_read_json(arena, AT_FDCWD, path, err);
+    const json_t *saved = read_context(arena, err);
 
     if (!saved)
-        return err_hint(err, "mend or remove gcluster's saved settings, or name a --target");
+        return -1;
     for (const struct part *part = parts; part->setting; part++) {
         const char *value = text_or(json_text(saved, part->gcluster_key), NULL);
 

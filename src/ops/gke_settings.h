@@ -9,6 +9,14 @@
  */
 void gke_settings_spread(struct arena *arena, struct settings *settings, const struct layer *layer);
 
+char *gke_settings_gclusters_path(struct arena *arena);
+
+/* The parts in gcluster's saved file, keyed by setting. */
+json_t *gke_settings_read_gclusters(struct arena *arena, struct err *err);
+
+/* Saves one part there, and keeps all else that the file has. */
+int gke_settings_save_gclusters(const char *setting, const char *value, struct err *err);
+
 /* Checks the form of a gke:// target, and of the parts that are there. */
 int gke_settings_check(const struct settings *settings, struct err *err);
 

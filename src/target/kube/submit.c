@@ -83,12 +83,14 @@ static void record_shape(struct job *job)
         settings_set(&job->settings, "topology", shape->topology);
 }
 
-static int place(struct survey *survey, struct manifest_facts *facts, struct manifest *manifest, struct err *err)
+static int place(struct survey *survey, struct manifest_facts *facts, struct manifest *manifest,
+                 struct err *err)
 {
     struct target *target = survey->target;
     struct job *job = survey->job;
 
-    if (placement_plan(target->arena, job, &survey->inventory, target->report, &facts->placement, err) < 0)
+    if (placement_plan(target->arena, job, &survey->inventory, target->report, &facts->placement,
+                       err) < 0)
         return -1;
     record_shape(job);
     *manifest = manifest_build(target->arena, job, facts);
@@ -105,19 +107,23 @@ static void say_nothing(struct report *report, enum report_level level, const ch
     (void)text;
 }
 
-/* What the server is to try while the cluster is surveyed. If it cannot be placed, place() tells. */
-static int draft(const struct survey *survey, struct manifest_facts facts, struct manifest *manifest, struct err *err)
+/* What the server is to try while the cluster is surveyed. If it cannot be placed, place() tells.
+ */
+static int draft(const struct survey *survey, struct manifest_facts facts,
+                 struct manifest *manifest, struct err *err)
 {
     struct arena *arena = survey->target->arena;
     scoped(err) struct err unplaced = {0};
     struct job job = *survey->job;
 
-    placement_plan(arena, &job, &survey->inventory, &(struct report){.say = say_nothing}, &facts.placement, &unplaced);
+    placement_plan(arena, &job, &survey->inventory, &(struct report){.say = say_nothing},
+                   &facts.placement, &unplaced);
     *manifest = manifest_build(arena, &job, &facts);
     return manifest_check(&job, &facts, manifest, err);
 }
 
-static void warn_of_queue(struct survey *survey, const struct preflight *found, const json_t *jobset)
+static void warn_of_queue(struct survey *survey, const struct preflight *found,
+                          const json_t *jobset)
 {
     struct arena *arena = survey->target->arena;
 
@@ -126,13 +132,19 @@ static void warn_of_queue(struct survey *survey, const struct preflight *found, 
 
         if (lacking.len && text_is(object_name(queue), found->cluster_queue))
             report_warning(survey->target->report,
-                           "ClusterQueue %s has no quota of %s, which the job asks for; Kueue will keep it suspended until that is added to the queue's coveredResources",
+                           "ClusterQueue %s has no quota of %s, which the job asks for; Kueue will "
+                           "keep it suspended until that is added to the queue's coveredResources",
                            found->cluster_queue, strs_join(arena, &lacking, " or "));
     }
 }
 
-static int try_on_server(const struct preflight *found, const struct manifest *manifest, struct err *err)
+static int try_on_server(const struct preflight *found, const struct manifest *manifest,
+                         struct err *err)
 {
+    if (found->lacks_queue || found->lacks_priority)
+        report_notice(found->target->report,
+                      "The cluster lacks the job's %s; a real submit offers to set that up",
+                      found->lacks_queue ? "queue" : "priority class");
     if (!found->lacks_jobset)
         return create_trial(found->target, manifest, err);
     err_fail(err, "%s: JobSet is not installed", found->target->name);
@@ -174,8 +186,9 @@ int kube_submit(struct target *target, struct job *job, enum submit_mode mode, c
     struct preflight found = preflight_start(arena, target, job, manifest.jobset);
 
     survey_start(&survey);
-    found.can_set_up = mode == SUBMIT_REAL && survey.inventory.knowledge == KNOWN_POOLS;
-    if (mode == SUBMIT_REAL && job->code.base_image && !(build = image_prepare(arena, &request, err)))
+    found.can_set_up = survey.inventory.knowledge == KNOWN_POOLS;
+    if (mode == SUBMIT_REAL && job->code.base_image &&
+        !(build = image_prepare(arena, &request, err)))
         return -1;
     if (preflight_finish(&found, &facts, err) < 0 || survey_finish(&survey, err) < 0 ||
         place(&survey, &facts, &manifest, err) < 0)
@@ -186,7 +199,8 @@ int kube_submit(struct target *target, struct job *job, enum submit_mode mode, c
         return try_on_server(&found, &manifest, err);
     }
     if ((found.lacks_jobset && setup_jobset(target, job, &manifest, err) < 0) ||
-        setup_queueing(&found, &survey, &facts, err) < 0 || (build && push_image(build, job, &facts, err) < 0))
+        setup_queueing(&found, &survey, &facts, err) < 0 ||
+        (build && push_image(build, job, &facts, err) < 0))
         return -1;
     facts.submit_id = random_hex(arena, SUBMIT_ID_DIGITS);
     manifest = manifest_build(arena, job, &facts);

@@ -1,0 +1,122 @@
+#include "cmd/compat/gcluster.h"
+
+#include "base/clock.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/job_list.h"
+#include "cmd/job_submit.h"
+#include "target/kube/kube_target.h"
+
+#include <stdio.h>
+
+struct submit_words {
+    struct job_submit_args common;
+    const char *platform;
+};
+
+static const struct opt submit_opts[] = {
+    {"platform", OPT_FIELD(struct submit_words, platform), 'f'},
+    DRY_RUN_OPT(struct submit_words, common.submit),
+    JOB_SUBMIT_OPTS(struct submit_words, 'o'),
+    {0},
+};
+
+static void tell_link(const struct invocation *call, const struct submission *submission)
+{
+    const struct job *job = &submission->job;
+
+    if (!submission->id || !text_starts(submission->target->name, GKE_SCHEME))
+        return;
+
+    const struct kube_target *target = kube_target_of(submission->target);
+    const struct gke_name *cluster = &target->gke->name;
+
+    report_notice(
+        call->report,
+        "In the console: "
+        "https://console.cloud.google.com/kubernetes/job/%s/%s/%s/%s-%s-0/details?project=%s",
+        cluster->location, cluster->cluster, target->kube.namespace, job->name, job_role(job),
+        cluster->project);
+}
+
+static int submit(const struct invocation *call, struct err *err)
+{
+    const struct submit_words *args = call->args;
+    struct invocation plain = *call;
+    struct submission submission;
+
+    /* It has a row of its own here only because -f is --file to muster. */
+    if (args->platform)
+        vec_push(call->arena, &plain.settings,
+                 (struct opt_value){setting_find("platform"), args->platform});
+    if (job_submit_send(&plain, &args->common, &submission, err) < 0)
+        return -1;
+    tell_link(call, &submission);
+    return MIN(job_submit_await(call, &args->common, &submission, err), 1);
+}
+
+static const struct command submit_command = {
+    .name = "job submit",
+    .summary = "start a job on a GKE cluster",
+    .about = "Starts a job and prints its name. --name and --compute-type are required, and the "
+             "name must be free. Unlike what the "
+             "flags below say, --restarts is 1 and --ttl is 1h by default, a TPU type's number "
+             "counts chips, and -f is --platform.",
+    .example = "gcluster job submit --name train --compute-type v6e-16 \\\n"
+               "    --image IMAGE --command 'python train.py'",
+    .takes_argv = true,
+    .opts = submit_opts,
+    .args_size = sizeof(struct submit_words),
+    .settings = job_settings,
+    .asks = true,
+    .run = submit,
+};
+
+static void print_jobs(const struct invocation *call, const struct job_statuses *jobs)
+{
+    struct arena *arena = call->arena;
+    struct table table = {0};
+
+    table_add(arena, &table, "NAME", "STATUS", "CREATION_TIME", "COMPLETION_TIME");
+    vec_each (job, jobs)
+        table_add(arena, &table, job->name, state_names[job->state],
+                  clock_format(arena, job->created),
+                  job->finished ? clock_format(arena, job->finished) : "");
+    fputs(table_format(arena, &table), stdout);
+}
+
+static int list(const struct invocation *call, struct err *err)
+{
+    return job_list_run(call, print_jobs, err);
+}
+
+static const struct command list_command = {
+    .name = "job list",
+    .summary = "list jobs",
+    .about = "Lists the namespace's jobs that have gcluster's label, oldest first.",
+    .example = "gcluster job list --status Running",
+    .opts = job_list_opts,
+    .args_size = sizeof(struct job_list_args),
+    .settings = destination_only,
+    .run = list,
+};
+
+static const struct command *const commands[] = {
+    &submit_command,
+    &list_command,
+    &job_logs_command,
+    &job_cancel_command,
+    &gcluster_config_set_command,
+    &gcluster_config_list_command,
+    &gcluster_config_show_command,
+    NULL, /* the end */
+};
+
+const struct program gcluster_program = {
+    .name = "gcluster",
+    .about = "This is muster, taking the words of Cluster Toolkit's gcluster.",
+    .commands = commands,
+    .dialect = &gcluster_dialect,
+    .fails_with_one = true,
+};

@@ -1,0 +1,88 @@
+#include "base/text.h"
+#include "cmd/compat/gcluster.h"
+#include "cmd/console.h"
+#include "ops/config.h"
+#include "ops/gke_settings.h"
+
+#include <stdio.h>
+
+static const char *const keys[] = {"project", "cluster", "location", NULL};
+
+static int list(const struct invocation *call, struct err *err)
+{
+    struct arena *arena = call->arena;
+    const json_t *ours = config_read(arena, err);
+    const json_t *theirs = ours ? gke_settings_read_gclusters(arena, err) : NULL;
+    json_t *values = json_own(arena, json_object());
+
+    if (!theirs)
+        return -1;
+    if (json_text(ours, "target"))
+        report_warning(call->report,
+                       "muster's saved target, %s, is used in place of these; 'muster job config "
+                       "unset target' forgets it",
+                       json_text(ours, "target"));
+    if (!call->json)
+        puts("Current configuration:");
+    for (const char *const *key = keys; *key; key++) {
+        const char *value = text_or(json_text(ours, *key), json_text(theirs, *key));
+
+        json_put(values, json_lossy(value), *key);
+        if (!call->json)
+            printf("  %s: %s\n", *key, text_printable(arena, text_or(value, "")));
+    }
+    if (call->json)
+        console_print_json(values);
+    return 0;
+}
+
+static int show(const struct invocation *call, struct err *err)
+{
+    if (!call->json)
+        printf("Configuration file: %s\n", gke_settings_gclusters_path(call->arena));
+    return list(call, err);
+}
+
+static int set(const struct invocation *call, struct err *err)
+{
+    const char *key = text_lower(call->arena, call->operands.items[0]);
+    struct strs value = {call->operands.items + 1, 1};
+    const json_t *ours = config_read(call->arena, err);
+
+    if (!text_among(key, keys)) {
+        err_usage(err, "%s: is none of project, cluster and location", call->operands.items[0]);
+        return err_hint(err, "'muster job config set' saves any other setting");
+    }
+    /* muster's own saved value would win, and make this command do nothing. */
+    if (!ours || gke_settings_save_gclusters(key, value.items[0], err) < 0 ||
+        (json_at(ours, key) && config_set(key, &value, err) < 0))
+        return -1;
+    return list(call, err);
+}
+
+const struct command gcluster_config_set_command = {
+    .name = "job config set",
+    .summary = "save the project, cluster or location",
+    .about = "Saves a default in gcluster's own file, which muster reads under any name.",
+    .example = "gcluster job config set cluster my-cluster",
+    .operands = "KEY VALUE",
+    .min_operands = 2,
+    .max_operands = 2,
+    .run = set,
+};
+
+const struct command gcluster_config_list_command = {
+    .name = "job config list",
+    .summary = "print the saved project, cluster and location",
+    .about = "Prints the saved project, cluster and location.",
+    .example = "gcluster job config list",
+    .run = list,
+};
+
+const struct command gcluster_config_show_command = {
+    .name = "job config show",
+    .summary = "print them, and where they are kept",
+    .about = "Prints the path of gcluster's file, and the saved project, cluster and location.",
+    .example = "gcluster job config show",
+    .run = show,
+};

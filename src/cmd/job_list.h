@@ -1,0 +1,16 @@
+/* `job list`, for the tools that print other columns. */
+#pragma once
+
+#include "cmd/job.h"
+
+struct job_list_args {
+    struct filter_args select;
+    const char *state, *name_contains;
+};
+
+extern const struct opt job_list_opts[];
+
+/* Lists the jobs, and unless --json is given, has `print` show them. */
+int job_list_run(const struct invocation *call,
+                 void (*print)(const struct invocation *call, const struct job_statuses *jobs),
+                 struct err *err);
