@@ -15,6 +15,7 @@ struct addon {
 };
 
 extern const struct addon addon_jobset, addon_kueue, addon_pathways_job;
+extern const struct addon addon_cert_manager, addon_inference_gateway;
 
 /* What GPUDirect needs on the nodes. */
 extern const struct addon addon_tcpx, addon_tcpx_config, addon_tcpxo, addon_device_injector;

@@ -27,6 +27,12 @@ const struct addon addon_kueue = RELEASE("kueue", "kubernetes-sigs/kueue", "v0.1
 const struct addon addon_pathways_job =
     RELEASE("pathways-job", "google/pathways-job", "v0.1.2", "install.yaml",
             CRD("pathwaysjobs.pathways-job.pathways.domain"));
+const struct addon addon_cert_manager =
+    RELEASE("cert-manager", "cert-manager/cert-manager", "v1.17.2", "cert-manager.yaml",
+            CRD("certificates.cert-manager.io"));
+const struct addon addon_inference_gateway =
+    RELEASE("inference-gateway", "kubernetes-sigs/gateway-api-inference-extension", "v1.0.0",
+            "manifests.yaml", CRD("inferenceobjectives.inference.networking.x-k8s.io"));
 
 const struct addon addon_tcpx = ACCELERATORS("nccl-tcpx", "gpudirect-tcpx/nccl-tcpx-installer.yaml",
                                              DAEMON("nccl-tcpx-installer"));

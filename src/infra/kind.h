@@ -51,6 +51,7 @@ struct kind {
 };
 
 extern const struct kind kind_network, kind_subnet, kind_firewall, kind_router, kind_policy;
+extern const struct kind kind_address;
 extern const struct kind kind_cluster, kind_pool;
 extern const struct kind kind_object, kind_install;
 

@@ -10,6 +10,7 @@ const struct kind kind_network = COMPUTE_KIND("network", "mtu", "networkProfile"
 const struct kind kind_subnet =
     COMPUTE_KIND("subnet", "network", "ipCidrRange", "secondaryIpRanges");
 const struct kind kind_firewall = COMPUTE_KIND("firewall", "network");
+const struct kind kind_address = COMPUTE_KIND("address", "addressType");
 const struct kind kind_router = COMPUTE_KIND("router", "network");
 const struct kind kind_policy = COMPUTE_KIND("policy", "workloadPolicy", "groupPlacementPolicy");
 
