@@ -22,6 +22,11 @@ static const struct command *const commands[] = {
     &image_build_command,
     &shapes_command,
     &doctor_command,
+    &blueprint_create_command,
+    &blueprint_deploy_command,
+    &blueprint_destroy_command,
+    &blueprint_expand_command,
+    &blueprint_modules_command,
     NULL, /* the end */
 };
 

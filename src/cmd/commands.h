@@ -18,3 +18,8 @@ extern const struct command job_config_show_command;
 extern const struct command image_build_command;
 extern const struct command shapes_command;
 extern const struct command doctor_command;
+extern const struct command blueprint_create_command;
+extern const struct command blueprint_deploy_command;
+extern const struct command blueprint_destroy_command;
+extern const struct command blueprint_expand_command;
+extern const struct command blueprint_modules_command;

@@ -1,4 +1,8 @@
 sources += files(
+  'blueprint.c',
+  'blueprint_create.c',
+  'blueprint_deploy.c',
+  'blueprint_destroy.c',
   'commands.c',
   'compat/gcluster.c',
   'compat/gcluster_config.c',

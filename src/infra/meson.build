@@ -8,6 +8,7 @@ sources += files(
   'kind.c',
   'kind_gke.c',
   'kind_iam.c',
+  'kind_storage.c',
   'kinds.c',
   'plan.c',
   'reserved.c',
@@ -15,3 +16,4 @@ sources += files(
   'survey.c',
   'sweep.c',
 )
+subdir('blueprint')

@@ -1,4 +1,7 @@
 sources += files(
+  'blueprint.c',
+  'blueprint_deploy.c',
+  'blueprint_destroy.c',
   'config.c',
   'doctor.c',
   'doctor_google.c',

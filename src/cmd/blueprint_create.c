@@ -1,0 +1,112 @@
+/* The blueprint commands that need no cloud: create, expand and modules. */
+#include "cmd/blueprint.h"
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "base/yaml.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "infra/blueprint/module.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static int create(const struct invocation *call, struct err *err)
+{
+    struct blueprint_run run = {0};
+
+    if (blueprint_from_file(call, MANIFESTS_LOCAL, &run, err) < 0 ||
+        folder_check(run.blueprint, blueprint_overwrite(call->args), err) < 0 ||
+        folder_write(run.blueprint, err) < 0)
+        return -1;
+
+    const char *folder = run.blueprint->folder;
+
+    report_notice(call->report, "Wrote %s. To deploy it:", folder);
+    report_notice(call->report, "  %s deploy %s",
+                  call->program == &muster_program ? "muster blueprint" : call->program->name,
+                  text_shell_quote(call->arena, folder));
+    if (call->json)
+        console_print_json(
+            json_own(call->arena, json_make("{s:s, s:o}", "deployment", run.blueprint->deployment,
+                                            "folder", json_lossy(folder))));
+    return 0;
+}
+
+const struct command blueprint_create_command = {
+    .name = "blueprint create",
+    .summary = "check a blueprint and write its deployment's folder",
+    .about =
+        "Checks a Cluster Toolkit blueprint with its variables, and writes it, with the files that "
+        "it stages, to a folder named after deployment_name. It changes nothing in the cloud.",
+    .example = "muster blueprint create cpu.yaml \\\n    --vars "
+               "project_id=my-project,authorized_cidr=192.0.2.7/32",
+    .operands = "BLUEPRINT",
+    .min_operands = 1,
+    .max_operands = 1,
+    .opts = (const struct opt[]){BLUEPRINT_CREATE_OPTS, {0}},
+    .args_size = sizeof(struct blueprint_args),
+    .run = create,
+};
+
+static int expand(const struct invocation *call, struct err *err)
+{
+    struct blueprint_args *args = call->args;
+    const char *path = text_or(args->options.out, "expanded.yaml");
+    struct blueprint_run run = {0};
+
+    args->options.out = NULL;
+    if (blueprint_from_file(call, MANIFESTS_LOCAL, &run, err) < 0)
+        return -1;
+
+    const json_t *expanded = blueprint_expand(run.blueprint);
+    const char *text = yaml_format(call->arena, expanded);
+
+    if (!text_is(path, "-")) {
+        if (fs_write(AT_FDCWD, path, text, strlen(text), 0, err) < 0)
+            return -1;
+        report_notice(call->report, "Wrote %s", path);
+    }
+    if (call->json)
+        console_print_json(expanded);
+    else if (text_is(path, "-"))
+        fputs(text, stdout);
+    return 0;
+}
+
+const struct command blueprint_expand_command = {
+    .name = "blueprint expand",
+    .summary = "write a blueprint with nothing left implied",
+    .about = "Checks a blueprint, and writes it with its variables merged and with every setting "
+             "that 'use' or a variable gives to a module.",
+    .example = "muster blueprint expand a4.yaml -d my-deployment.yaml -o -",
+    .operands = "BLUEPRINT",
+    .min_operands = 1,
+    .max_operands = 1,
+    .opts = (const struct opt[]){BLUEPRINT_READ_OPTS,
+                                 {"out", BLUEPRINT_FIELD(options.out), 'o', .value = "FILE",
+                                  .help = "write here, not to expanded.yaml; - is stdout"},
+                                 {0}},
+    .args_size = sizeof(struct blueprint_args),
+    .run = expand,
+};
+
+static int modules(const struct invocation *call, struct err *err)
+{
+    const char *page = modules_reference(call->arena);
+
+    (void)err;
+    if (call->json)
+        console_print_json(json_own(call->arena, json_make("{s:s}", "markdown", page)));
+    else
+        fputs(page, stdout);
+    return 0;
+}
+
+const struct command blueprint_modules_command = {
+    .name = "blueprint modules",
+    .summary = "list the modules that a blueprint can use",
+    .about = "Prints each module with its settings, their defaults and its outputs, as Markdown.",
+    .example = "muster blueprint modules | grep reservation",
+    .run = modules,
+};

@@ -1,0 +1,115 @@
+#include "cmd/blueprint.h"
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+
+#include <stdio.h>
+
+static bool has_create_flags(const struct blueprint_args *args)
+{
+    const struct blueprint_options *options = &args->options;
+
+    return options->vars.len || options->deployment_file || options->backend_config.len ||
+           options->validation_level || options->skip_validators.len || options->out ||
+           args->add_creator || args->overwrite || args->force;
+}
+
+static int load(const struct invocation *call, struct blueprint_run *run, struct err *err)
+{
+    const struct blueprint_args *args = call->args;
+    const char *path = call->operands.items[0];
+    enum manifests manifests =
+        run->rehearsal == REHEARSAL_OFFLINE ? MANIFESTS_LOCAL : MANIFESTS_ALL;
+
+    if (!fs_is_dir(path)) {
+        if (args->artifacts)
+            return err_usage(err, "--artifacts: is for a deployment's folder, and '%s' is none",
+                             path);
+        if (blueprint_from_file(call, manifests, run, err) < 0)
+            return -1;
+        if (run->rehearsal)
+            return folder_check(run->blueprint, OVERWRITE_ANYTHING, err);
+        return folder_check(run->blueprint, blueprint_overwrite(args), err) < 0
+                   ? -1
+                   : folder_write(run->blueprint, err);
+    }
+    if (has_create_flags(args)) {
+        err_usage(err, "%s: is a deployment's folder, so the flags of 'create' do not apply", path);
+        return err_hint(err, "give the blueprint's file, and -w");
+    }
+    run->blueprint = folder_load(call->arena, path, args->artifacts, call->report, err);
+    run->design = run->blueprint ? design_make(run->blueprint, manifests, err) : NULL;
+    return run->design ? 0 : -1;
+}
+
+static void print_output(struct arena *arena, const char *id, const char *name, const json_t *value)
+{
+    struct strs lines = strs_split(
+        arena, json_is_string(value) ? json_string_value(value) : json_compact(arena, value), '\n');
+
+    printf("%s.%s:", id, name);
+    vec_each (line, &lines)
+        printf("%s%s", lines.len > 1 ? "\n  " : " ", text_printable(arena, *line));
+    putchar('\n');
+}
+
+static void print_outputs(const struct invocation *call, const struct blueprint_run *run)
+{
+    const struct blueprint_args *args = call->args;
+    bool as_json = call->json || args->json_output;
+    json_t *all = json_own(call->arena, json_make("{s:s, s:[], s:{}}", "deployment",
+                                                  run->blueprint->deployment, "groups", "outputs"));
+
+    vec_each (stage, &run->stages) {
+        if (!stage->finished)
+            continue;
+        json_add(all, json_string(stage->state.group->name), "groups");
+        vec_each (module, &stage->state.group->modules) {
+            vec_each (name, &module->shown) {
+                json_t *value = json_at(module->outputs, *name);
+
+                json_put(all, json_incref(value), "outputs", module->id, *name);
+                if (!as_json)
+                    print_output(call->arena, module->id, *name, value);
+            }
+        }
+    }
+    if (as_json)
+        console_print_json(all);
+}
+
+static int deploy(const struct invocation *call, struct err *err)
+{
+    struct blueprint_run *run = blueprint_run_new(call, false);
+
+    if (load(call, run, err) < 0 || blueprint_deploy(run, err) < 0)
+        return -1;
+    if (run->rehearsal == REHEARSAL_OFFLINE)
+        report_notice(call->report,
+                      "Dry run; assumes that nothing exists, and that GKE offers the version");
+    vec_each (url, &run->design->unread)
+        report_notice(call->report, "Dry run; leaves out the objects of %s", *url);
+    (run->rehearsal ? blueprint_print_plan : print_outputs)(call, run);
+    return 0;
+}
+
+const struct command blueprint_deploy_command = {
+    .name = "blueprint deploy",
+    .summary = "make what a blueprint describes",
+    .about =
+        "Checks every group, then for each shows the changes and asks. Given a blueprint's file, "
+        "it first does what 'create' does.\n"
+        "Deploying again makes what is missing, resizes pools, updates the authorized networks and "
+        "applies changed manifests. It reports other differences and destroys nothing.",
+    .example = "muster blueprint deploy my-cluster\nmuster blueprint deploy a4.yaml -d "
+               "my-deployment.yaml -w --auto-approve",
+    .operands = "FOLDER|BLUEPRINT",
+    .min_operands = 1,
+    .max_operands = 1,
+    .opts = (const struct opt[]){BLUEPRINT_RUN_OPTS, BLUEPRINT_CREATE_OPTS, {0}},
+    .args_size = sizeof(struct blueprint_args),
+    .asks = true,
+    .run = deploy,
+};

@@ -1,0 +1,49 @@
+#include "cmd/blueprint.h"
+
+#include "cmd/commands.h"
+#include "cmd/console.h"
+
+static int destroy(const struct invocation *call, struct err *err)
+{
+    const struct blueprint_args *args = call->args;
+    struct blueprint_run *run = blueprint_run_new(call, true);
+    json_t *result = json_own(call->arena, json_make("{s:[]}", "groups"));
+
+    if (args->robust)
+        report_notice(call->report, "--robust adds nothing: destroy always retries, and removes "
+                                    "GKE's rules from its own networks");
+    run->blueprint =
+        folder_load(call->arena, call->operands.items[0], args->artifacts, call->report, err);
+    run->design = run->blueprint ? design_make(run->blueprint, MANIFESTS_NONE, err) : NULL;
+    if (!run->design || blueprint_destroy(run, err) < 0)
+        return -1;
+    if (run->rehearsal == REHEARSAL_OFFLINE)
+        report_notice(call->report,
+                      "Dry run; assumes that all in the blueprint exists, and nothing else");
+    vec_each (stage, &run->stages) {
+        if (stage->finished)
+            json_add(result, json_string(stage->state.group->name), "groups");
+    }
+    json_put_text(result, run->blueprint->deployment, "deployment");
+    if (run->rehearsal)
+        blueprint_print_plan(call, run);
+    else if (call->json || args->json_output)
+        console_print_json(result);
+    return 0;
+}
+
+const struct command blueprint_destroy_command = {
+    .name = "blueprint destroy",
+    .summary = "delete what a deployment has made",
+    .about = "Lists what each group has made, the last group first, and asks. It does not need to "
+             "reach the cluster. A bucket that holds objects stays, unless the blueprint sets "
+             "force_destroy. The folder stays too.",
+    .example = "muster blueprint destroy my-cluster",
+    .operands = "FOLDER",
+    .min_operands = 1,
+    .max_operands = 1,
+    .opts = (const struct opt[]){BLUEPRINT_RUN_OPTS, {"robust", BLUEPRINT_FIELD(robust)}, {0}},
+    .args_size = sizeof(struct blueprint_args),
+    .asks = true,
+    .run = destroy,
+};

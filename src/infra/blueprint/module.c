@@ -1,0 +1,199 @@
+#include "infra/blueprint/module.h"
+
+#include "base/text.h"
+#include "client/google/gke.h"
+#include "infra/blueprint/range.h"
+#include "model/names.h"
+#include "model/quantity.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
+#define SEE_REFERENCE "'muster blueprint modules' lists the modules and their settings"
+
+const struct module_kind *const module_kinds[] = {
+    &module_vpc,
+    &module_multivpc,
+    &module_rdma_vpc,
+    &module_account,
+    &module_cluster,
+    &module_pool,
+    &module_policy,
+    &module_apply,
+    &module_bucket,
+    &module_filestore,
+    &module_volume,
+    &module_job,
+    NULL,
+};
+
+const char *module_kind_name(const struct module_kind *kind)
+{
+    return strrchr(kind->source, '/') + 1;
+}
+
+const struct module_kind *module_kind_find(const char *source, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    const char *nearest = NULL;
+    struct strs sources = {0};
+
+    for (const struct module_kind *const *kind = module_kinds; *kind; kind++) {
+        if (text_is(source, (*kind)->source))
+            return *kind;
+        if (text_ends(source, module_kind_name(*kind)) && !nearest)
+            nearest = (*kind)->source;
+        vec_push(&arena, &sources, (*kind)->source);
+    }
+    nearest = text_or(text_nearest(source, &sources), nearest);
+    err_usage(err, "muster has no module '%s'", source);
+    if (nearest)
+        err_hint(err, "did you mean '%s'?", nearest);
+    else
+        err_hint(err, SEE_REFERENCE);
+    return NULL;
+}
+
+/* What follows the name in its entry, "" or "=VALUE"; NULL if there is no such entry. */
+static const char *find_unsupported(const struct module_kind *kind, const char *name)
+{
+    for (const char *const *each = kind->unsupported; each && *each; each++) {
+        const char *rest = text_after(*each, name);
+
+        if (rest && (!*rest || *rest == '='))
+            return rest;
+    }
+    return NULL;
+}
+
+int module_check_setting(const struct module *module, const char *name, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+
+    if (setting_row(module->kind->settings, name) || find_unsupported(module->kind, name))
+        return 0;
+
+    struct strs names = setting_names(&arena, module->kind->settings);
+
+    err_usage(err, "%s has no setting '%s'", module_kind_name(module->kind), name);
+    err_hint(err, SEE_REFERENCE);
+    return suggest_name(name, &names, err);
+}
+
+int module_check_unsupported(const struct module *module, const char *name, const json_t *value,
+                             struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    const char *only = text_after(find_unsupported(module->kind, name), "=");
+    const char *text =
+        json_is_string(value) ? json_string_value(value) : json_compact(&arena, value);
+
+    if (json_is_null(value) || text_among(text, WORDS("", "[]", "{}")) ||
+        (only && text_is(text, only)))
+        return 0;
+    err_usage(err, "muster does not implement the setting '%s' of %s", name,
+              module_kind_name(module->kind));
+    return only ? err_hint(err, "leave it out, or set it to %s", only)
+                : err_hint(err, SEE_REFERENCE);
+}
+
+int module_check_output(const struct module *module, const char *name, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    struct strs names = {0};
+
+    strs_extend(&arena, &names, module->kind->outputs);
+    if (strs_has(&names, name))
+        return 0;
+    err_usage(err, "module '%s' has no output '%s' in muster", module->id, name);
+    return suggest_name(name, &names, err);
+}
+
+static bool is_made_of(const char *text, const char *allowed, size_t least, size_t most)
+{
+    size_t len = strspn(text, allowed);
+
+    return !text[len] && len >= least && len <= most;
+}
+
+int check_label_value(const char *text, struct err *err)
+{
+    if (is_made_of(text, LOWER_AND_DIGITS "_-", 1, LABEL_LEN_MAX))
+        return 0;
+    return err_usage(err, "'%s' must be 1 to %d lower-case letters, digits, _ and -", text,
+                     LABEL_LEN_MAX);
+}
+
+int check_bucket_name(const char *text, struct err *err)
+{
+    if (is_made_of(text, LOWER_AND_DIGITS "_-.", 3, strchr(text, '.') ? 222 : LABEL_LEN_MAX) &&
+        isalnum((unsigned char)*text) && isalnum((unsigned char)text[strlen(text) - 1]))
+        return 0;
+    err_usage(err, "'%s' is not the name of a bucket", text);
+    return err_hint(err, "use 3 to 63 lower-case letters, digits and inner _ - . with no gs://");
+}
+
+int check_resource_name(const char *text, struct err *err)
+{
+    if (is_made_of(text, LOWER_AND_DIGITS "-", 1, LABEL_LEN_MAX) && islower((unsigned char)*text) &&
+        !text_ends(text, "-"))
+        return 0;
+    return err_usage(err,
+                     "'%s' must be up to %d lower-case letters, digits and inner hyphens, "
+                     "with a letter first",
+                     text, LABEL_LEN_MAX);
+}
+
+int check_project(const char *text, struct err *err)
+{
+    return gke_check_part("project", text, err);
+}
+
+static int check_location(const char *text, bool zone, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+
+    if (gke_check_part("location", text, err) < 0)
+        return -1;
+    if (text_is(gke_region_of(&arena, text), text) != zone)
+        return 0;
+    return err_usage(err, "expected a %s, not '%s'",
+                     zone ? "zone such as us-central1-a" : "region such as us-central1", text);
+}
+
+int check_region(const char *text, struct err *err)
+{
+    return check_location(text, false, err);
+}
+
+int check_zone(const char *text, struct err *err)
+{
+    return check_location(text, true, err);
+}
+
+int check_cluster_id(const char *text, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    struct strs parts = strs_split(&arena, text, '/');
+
+    if (parts.len != 6 || !text_is(parts.items[0], "projects") ||
+        !text_is(parts.items[2], "locations") || !text_is(parts.items[4], "clusters"))
+        return err_usage(err, "expected projects/P/locations/L/clusters/NAME, not '%s'", text);
+    if (check_project(parts.items[1], err) < 0 ||
+        gke_check_part("location", parts.items[3], err) < 0)
+        return -1;
+    return gke_check_part("cluster", parts.items[5], err);
+}
+
+int check_range(const char *text, struct err *err)
+{
+    return range_parse(text, &(struct range){0}, err);
+}
+
+int check_quantity(const char *text, struct err *err)
+{
+    if (quantity_parse(text, &(double){0}))
+        return 0;
+    return err_usage(err, "expected an amount such as 500m or 4Gi, not '%s'", text);
+}

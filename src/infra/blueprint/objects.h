@@ -1,0 +1,19 @@
+/* The Kubernetes objects of a design, which can be of any kind. */
+#pragma once
+
+#include "infra/blueprint/build.h"
+
+/* Adds the objects of a user's manifest. Those that name no namespace go to `namespace`. */
+int objects_add(struct build *build, const json_t *objects, const char *namespace, bool awaited,
+                struct err *err);
+
+/* Makes each object wait for its Namespace and its CRD. Fails if one is wanted twice. */
+int objects_order(struct design *design, struct err *err);
+
+/* Asks the API server for the path of each of a group's objects; so far it was only a guess. */
+int objects_locate(struct design *design, const struct group *group, struct kube *kube,
+                   struct err *err);
+
+/* Waits until the group's awaited Deployments, DaemonSets and StatefulSets have rolled out. */
+int objects_await(const struct design *design, const struct group *group, struct site *site,
+                  struct err *err);

@@ -1,0 +1,212 @@
+/* Variables and backends: from the command line, and their values. */
+#include "infra/blueprint/module.h"
+#include "infra/blueprint/stage.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <string.h>
+
+#define CHAIN_MAX 100
+
+/* Reads one field of a CSV record, and moves *rest past its comma, or to NULL. */
+static const char *next_field(struct arena *arena, const char **rest, struct err *err)
+{
+    scoped(buf) struct buf field = {0};
+    const char *at = *rest;
+
+    if (*at != '"')
+        return text_cut(arena, at, ',', rest);
+    for (at++; *at && (*at != '"' || at[1] == '"'); at++) {
+        buf_putc(&field, *at);
+        at += *at == '"';
+    }
+    if (!*at || (at[1] && at[1] != ',')) {
+        err_usage(err, "the quotes in '%s' do not enclose a whole NAME=VALUE", *rest);
+        return NULL;
+    }
+    *rest = at[1] ? at + 2 : NULL;
+    return buf_copy(arena, &field);
+}
+
+static int parse_assignment(struct arena *arena, const char *field, bool typed, struct node *node,
+                            struct err *err)
+{
+    const char *text;
+
+    node->key = text_trim(arena, text_cut(arena, field, '=', &text));
+    if (!text || !*node->key || !utf8_valid(field, strlen(field)))
+        return err_usage(err, "expected NAME=VALUE, not '%s'", field);
+    node->value =
+        typed ? node_parse_yaml(arena, text, node->key, err) : json_own(arena, json_string(text));
+    return node->value ? 0 : -1;
+}
+
+int assignments_parse(struct arena *arena, const char *flag, const struct strs *records, bool typed,
+                      struct nodes *nodes, struct err *err)
+{
+    struct source *source = arena_new(arena, struct source);
+
+    source->name = flag;
+    vec_each (record, records) {
+        for (const char *rest = *record; rest && *rest;) {
+            const char *field = next_field(arena, &rest, err);
+            struct node node = {.source = source};
+
+            if (!field || parse_assignment(arena, field, typed, &node, err) < 0) {
+                err_hint(err,
+                         "commas part the pairs; quote one that has its own, as in %s "
+                         "'\"zones=[a,b]\"'",
+                         flag);
+                return err_wrap(err, "%s", flag);
+            }
+            nodes_set(arena, nodes, node_make(arena, node));
+        }
+    }
+    return 0;
+}
+
+int blueprint_check_variable(const struct blueprint *blueprint, const struct mention *reference,
+                             struct err *err)
+{
+    struct arena *arena = blueprint->arena;
+    const struct expr_reference *to = &reference->to;
+
+    if (!text_is(to->name, "vars") || !to->member) {
+        err_usage(err, "expected vars.NAME here, not '%s'", to->name);
+    } else if (!nodes_find(&blueprint->vars, to->member)) {
+        struct strs names = value_keys(arena, nodes_to_json(arena, &blueprint->vars));
+
+        err_usage(err, "there is no variable '%s'", to->member);
+        suggest_name(to->member, &names, err);
+    } else {
+        return 0;
+    }
+    return node_blame_within(reference->from, to->at, err);
+}
+
+static int evaluate_var(struct blueprint *blueprint, const struct node *var, struct strs *chain,
+                        struct err *err);
+
+/* Evaluates a node that may read only variables, and first those that it reads. */
+static json_t *evaluate_plain(struct blueprint *blueprint, const struct node *node,
+                              struct strs *chain, struct err *err)
+{
+    struct mentions references = {0};
+
+    if (node_find_references(blueprint->arena, node, &references, err) < 0)
+        return NULL;
+    vec_each (each, &references) {
+        if (blueprint_check_variable(blueprint, each, err) < 0 ||
+            evaluate_var(blueprint, nodes_find(&blueprint->vars, each->to.member), chain, err) < 0)
+            return NULL;
+    }
+    return node_eval(blueprint->arena, node, &blueprint->scope, err);
+}
+
+static int evaluate_var(struct blueprint *blueprint, const struct node *var, struct strs *chain,
+                        struct err *err)
+{
+    json_t *values = json_at(blueprint->scope.names, "vars");
+
+    if (json_object_get(values, var->key))
+        return 0;
+    if (strs_has(chain, var->key))
+        return node_fail(var, err, "variables refer to each other in a circle: %s -> %s",
+                         strs_join(blueprint->arena, chain, " -> "), var->key);
+    if (chain->len == CHAIN_MAX)
+        return node_fail(var, err, "a chain of variables passes the limit of %d", CHAIN_MAX);
+    vec_push(blueprint->arena, chain, var->key);
+
+    json_t *value = evaluate_plain(blueprint, var, chain, err);
+
+    chain->len--;
+    return json_object_set(values, var->key, value);
+}
+
+static int check_all_set(const struct blueprint *blueprint, struct err *err)
+{
+    struct arena *arena = blueprint->arena;
+    const struct node *first =
+        nodes_find(&blueprint->vars, "deployment_name") ? NULL : blueprint->root;
+    struct strs blank = {0};
+
+    if (first)
+        vec_push(arena, &blank, "deployment_name");
+    vec_each (var, &blueprint->vars) {
+        if (!node_is_set(*var)) {
+            first = first ? first : *var;
+            vec_push(arena, &blank, (*var)->key);
+        }
+    }
+    if (!first)
+        return 0;
+    node_fail(first, err, "no value for the variable%s %s", text_plural((int64_t)blank.len),
+              strs_join(arena, &blank, ", "));
+    return err_hint(err, "add --vars %s=..., or set them in a deployment file and give it with -d",
+                    strs_join(arena, &blank, "=...,"));
+}
+
+static const struct setting configuration_keys[] = {
+    {"bucket", TYPE_TEXT, REQUIRED, .check = check_bucket_name},
+    {"prefix", TYPE_TEXT},
+    {0},
+};
+
+static const struct setting backend_keys[] = {
+    {"type", TYPE_TEXT, REQUIRED, .choices = WORDS("gcs")},
+    {"configuration", TYPE_RECORD, "{}", .fields = configuration_keys},
+    {0},
+};
+
+static int evaluate_backend(struct blueprint *blueprint, struct group *group, struct err *err)
+{
+    struct arena *arena = blueprint->arena;
+    struct node node = *group->backend;
+
+    node.value = evaluate_plain(blueprint, &node, &(struct strs){0}, err);
+
+    const json_t *keys =
+        node.value ? settings_convert(arena, backend_keys, "backend", &node, err) : NULL;
+
+    if (!keys)
+        return -1;
+    group->bucket = json_text(keys, "configuration", "bucket");
+    group->prefix = path_clean(arena, text_or(json_text(keys, "configuration", "prefix"),
+                                              arena_printf(arena, "%s/%s/%s", blueprint->name,
+                                                           blueprint->deployment, group->name)));
+    group->prefix += *group->prefix == '/';
+    return 0;
+}
+
+static int read_deployment_name(struct blueprint *blueprint, struct err *err)
+{
+    static const struct setting row = {"deployment_name", TYPE_TEXT, REQUIRED,
+                                       .check = check_label_value};
+    struct node node = *nodes_find(&blueprint->vars, row.name);
+
+    node.value = json_at(blueprint->scope.names, "vars", row.name);
+    blueprint->deployment = json_string_value(setting_convert(blueprint->arena, &row, &node, err));
+    return blueprint->deployment ? 0 : -1;
+}
+
+int blueprint_evaluate_vars(struct blueprint *blueprint, struct err *err)
+{
+    blueprint->scope = (struct expr_scope){
+        .names = json_own(blueprint->arena, json_make("{s:{}}", "vars")),
+        .stage = stage_file,
+    };
+    if (check_all_set(blueprint, err) < 0)
+        return -1;
+    vec_each (var, &blueprint->vars) {
+        if (evaluate_var(blueprint, *var, &(struct strs){0}, err) < 0)
+            return -1;
+    }
+    if (read_deployment_name(blueprint, err) < 0)
+        return -1;
+    vec_each (group, &blueprint->groups) {
+        if (group->backend && evaluate_backend(blueprint, group, err) < 0)
+            return -1;
+    }
+    return 0;
+}
