@@ -9,6 +9,7 @@ sources += files(
   'pod.c',
   'queues.c',
   'storage.c',
+  'storage_object.c',
   'stored.c',
   'template.c',
   'wrapper.c',
