@@ -70,6 +70,10 @@ struct blueprint_args {
         "json-output", BLUEPRINT_FIELD(json_output), .help = "the same as --json"                  \
     }
 
+/* Each command is defined once, and has a second name for gcluster. */
+extern const struct command gcluster_create_command, gcluster_deploy_command,
+    gcluster_destroy_command, gcluster_expand_command;
+
 /* Reads and evaluates the blueprint file that the command names. */
 int blueprint_from_file(const struct invocation *call, enum manifests manifests,
                         struct blueprint_run *run, struct err *err);

@@ -33,21 +33,23 @@ static int create(const struct invocation *call, struct err *err)
     return 0;
 }
 
-const struct command blueprint_create_command = {
-    .name = "blueprint create",
-    .summary = "check a blueprint and write its deployment's folder",
-    .about =
-        "Checks a Cluster Toolkit blueprint with its variables, and writes it, with the files that "
-        "it stages, to a folder named after deployment_name. It changes nothing in the cloud.",
-    .example = "muster blueprint create cpu.yaml \\\n    --vars "
-               "project_id=my-project,authorized_cidr=192.0.2.7/32",
-    .operands = "BLUEPRINT",
-    .min_operands = 1,
-    .max_operands = 1,
-    .opts = (const struct opt[]){BLUEPRINT_CREATE_OPTS, {0}},
-    .args_size = sizeof(struct blueprint_args),
-    .run = create,
-};
+static const struct opt create_opts[] = {BLUEPRINT_CREATE_OPTS, {0}};
+
+#define CREATE_COMMAND(program, words)                                                             \
+    {                                                                                              \
+        .name = words "create", .summary = "check a blueprint and write its deployment's folder",  \
+        .about = "Checks a Cluster Toolkit blueprint with its variables, and writes it, with the " \
+                 "files that "                                                                     \
+                 "it stages, to a folder named after deployment_name. It changes nothing in the "  \
+                 "cloud.",                                                                         \
+        .example = program " " words "create cpu.yaml \\\n    --vars "                             \
+                           "project_id=my-project,authorized_cidr=192.0.2.7/32",                   \
+        .operands = "BLUEPRINT", .min_operands = 1, .max_operands = 1, .opts = create_opts,        \
+        .args_size = sizeof(struct blueprint_args), .run = create,                                 \
+    }
+
+const struct command blueprint_create_command = CREATE_COMMAND("muster", "blueprint ");
+const struct command gcluster_create_command = CREATE_COMMAND("gcluster", "");
 
 static int expand(const struct invocation *call, struct err *err)
 {
@@ -74,22 +76,24 @@ static int expand(const struct invocation *call, struct err *err)
     return 0;
 }
 
-const struct command blueprint_expand_command = {
-    .name = "blueprint expand",
-    .summary = "write a blueprint with nothing left implied",
-    .about = "Checks a blueprint, and writes it with its variables merged and with every setting "
-             "that 'use' or a variable gives to a module.",
-    .example = "muster blueprint expand a4.yaml -d my-deployment.yaml -o -",
-    .operands = "BLUEPRINT",
-    .min_operands = 1,
-    .max_operands = 1,
-    .opts = (const struct opt[]){BLUEPRINT_READ_OPTS,
-                                 {"out", BLUEPRINT_FIELD(options.out), 'o', .value = "FILE",
-                                  .help = "write here, not to expanded.yaml; - is stdout"},
-                                 {0}},
-    .args_size = sizeof(struct blueprint_args),
-    .run = expand,
-};
+static const struct opt expand_opts[] = {BLUEPRINT_READ_OPTS,
+                                         {"out", BLUEPRINT_FIELD(options.out), 'o', .value = "FILE",
+                                          .help = "write here, not to expanded.yaml; - is stdout"},
+                                         {0}};
+
+#define EXPAND_COMMAND(program, words)                                                             \
+    {                                                                                              \
+        .name = words "expand", .summary = "write a blueprint with nothing left implied",          \
+        .about =                                                                                   \
+            "Checks a blueprint, and writes it with its variables merged and with every setting "  \
+            "that 'use' or a variable gives to a module.",                                         \
+        .example = program " " words "expand a4.yaml -d my-deployment.yaml -o -",                  \
+        .operands = "BLUEPRINT", .min_operands = 1, .max_operands = 1, .opts = expand_opts,        \
+        .args_size = sizeof(struct blueprint_args), .run = expand,                                 \
+    }
+
+const struct command blueprint_expand_command = EXPAND_COMMAND("muster", "blueprint ");
+const struct command gcluster_expand_command = EXPAND_COMMAND("gcluster", "");
 
 static int modules(const struct invocation *call, struct err *err)
 {

@@ -95,21 +95,22 @@ static int deploy(const struct invocation *call, struct err *err)
     return 0;
 }
 
-const struct command blueprint_deploy_command = {
-    .name = "blueprint deploy",
-    .summary = "make what a blueprint describes",
-    .about =
-        "Checks every group, then for each shows the changes and asks. Given a blueprint's file, "
-        "it first does what 'create' does.\n"
-        "Deploying again makes what is missing, resizes pools, updates the authorized networks and "
-        "applies changed manifests. It reports other differences and destroys nothing.",
-    .example = "muster blueprint deploy my-cluster\nmuster blueprint deploy a4.yaml -d "
-               "my-deployment.yaml -w --auto-approve",
-    .operands = "FOLDER|BLUEPRINT",
-    .min_operands = 1,
-    .max_operands = 1,
-    .opts = (const struct opt[]){BLUEPRINT_RUN_OPTS, BLUEPRINT_CREATE_OPTS, {0}},
-    .args_size = sizeof(struct blueprint_args),
-    .asks = true,
-    .run = deploy,
-};
+static const struct opt deploy_opts[] = {BLUEPRINT_RUN_OPTS, BLUEPRINT_CREATE_OPTS, {0}};
+
+#define DEPLOY_COMMAND(program, words)                                                             \
+    {                                                                                              \
+        .name = words "deploy", .summary = "make what a blueprint describes",                      \
+        .about = "Checks every group, then for each shows the changes and asks. Given a "          \
+                 "blueprint's file, "                                                              \
+                 "it first does what 'create' does.\n"                                             \
+                 "Deploying again makes what is missing, resizes pools, updates the authorized "   \
+                 "networks and "                                                                   \
+                 "applies changed manifests. It reports other differences and destroys nothing.",  \
+        .example = program " " words "deploy my-cluster\n" program " " words "deploy a4.yaml -d "  \
+                           "my-deployment.yaml -w --auto-approve",                                 \
+        .operands = "FOLDER|BLUEPRINT", .min_operands = 1, .max_operands = 1, .opts = deploy_opts, \
+        .args_size = sizeof(struct blueprint_args), .asks = true, .run = deploy,                   \
+    }
+
+const struct command blueprint_deploy_command = DEPLOY_COMMAND("muster", "blueprint ");
+const struct command gcluster_deploy_command = DEPLOY_COMMAND("gcluster", "");

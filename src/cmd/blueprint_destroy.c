@@ -32,18 +32,20 @@ static int destroy(const struct invocation *call, struct err *err)
     return 0;
 }
 
-const struct command blueprint_destroy_command = {
-    .name = "blueprint destroy",
-    .summary = "delete what a deployment has made",
-    .about = "Lists what each group has made, the last group first, and asks. It does not need to "
-             "reach the cluster. A bucket that holds objects stays, unless the blueprint sets "
-             "force_destroy. The folder stays too.",
-    .example = "muster blueprint destroy my-cluster",
-    .operands = "FOLDER",
-    .min_operands = 1,
-    .max_operands = 1,
-    .opts = (const struct opt[]){BLUEPRINT_RUN_OPTS, {"robust", BLUEPRINT_FIELD(robust)}, {0}},
-    .args_size = sizeof(struct blueprint_args),
-    .asks = true,
-    .run = destroy,
-};
+static const struct opt destroy_opts[] = {
+    BLUEPRINT_RUN_OPTS, {"robust", BLUEPRINT_FIELD(robust)}, {0}};
+
+#define DESTROY_COMMAND(program, words)                                                            \
+    {                                                                                              \
+        .name = words "destroy", .summary = "delete what a deployment has made",                   \
+        .about =                                                                                   \
+            "Lists what each group has made, the last group first, and asks. It does not need to " \
+            "reach the cluster. A bucket that holds objects stays, unless the blueprint sets "     \
+            "force_destroy. The folder stays too.",                                                \
+        .example = program " " words "destroy my-cluster", .operands = "FOLDER",                   \
+        .min_operands = 1, .max_operands = 1, .opts = destroy_opts,                                \
+        .args_size = sizeof(struct blueprint_args), .asks = true, .run = destroy,                  \
+    }
+
+const struct command blueprint_destroy_command = DESTROY_COMMAND("muster", "blueprint ");
+const struct command gcluster_destroy_command = DESTROY_COMMAND("gcluster", "");

@@ -3,12 +3,14 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "cmd/blueprint.h"
 #include "cmd/commands.h"
 #include "cmd/job_list.h"
 #include "cmd/job_submit.h"
 #include "target/kube/kube_target.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 struct submit_words {
     struct job_submit_args common;
@@ -103,6 +105,10 @@ static const struct command list_command = {
 };
 
 static const struct command *const commands[] = {
+    &gcluster_create_command,
+    &gcluster_deploy_command,
+    &gcluster_destroy_command,
+    &gcluster_expand_command,
     &submit_command,
     &list_command,
     &job_logs_command,
@@ -113,10 +119,31 @@ static const struct command *const commands[] = {
     NULL, /* the end */
 };
 
+/* Its two global flags may stand anywhere before "--". */
+static int respell(struct arena *arena, struct strs *words, struct err *err)
+{
+    struct strs kept = {0};
+
+    (void)err;
+    vec_each (word, words) {
+        bool is_flag = !strs_has(&kept, "--");
+
+        if (is_flag && text_is(*word, "--no-color"))
+            setenv("NO_COLOR", "1", 1);
+        else if (is_flag && text_is(*word, "--download-dependencies"))
+            fputs("--download-dependencies: muster has none to download\n", stderr);
+        else
+            vec_push(arena, &kept, *word);
+    }
+    *words = kept;
+    return 0;
+}
+
 const struct program gcluster_program = {
     .name = "gcluster",
     .about = "This is muster, taking the words of Cluster Toolkit's gcluster.",
     .commands = commands,
+    .respell = respell,
     .dialect = &gcluster_dialect,
     .fails_with_one = true,
 };

@@ -243,7 +243,7 @@ int objects_await(const struct design *design, const struct group *group, struct
     int64_t began = clock_steady();
 
     vec_each (each, &design->all) {
-        if (is_object_of(*each, group) && (*each)->awaited &&
+        if (is_object_of(*each, group) && (*each)->awaited && (*each)->step->action &&
             await_rollout((*each)->step, site, began, err) < 0)
             return -1;
     }

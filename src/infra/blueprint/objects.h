@@ -14,6 +14,6 @@ int objects_order(struct design *design, struct err *err);
 int objects_locate(struct design *design, const struct group *group, struct kube *kube,
                    struct err *err);
 
-/* Waits until the group's awaited Deployments, DaemonSets and StatefulSets have rolled out. */
+/* Waits for the rollout of each of the group's awaited objects that was just applied. */
 int objects_await(const struct design *design, const struct group *group, struct site *site,
                   struct err *err);
