@@ -17,7 +17,7 @@ enum rehearsal {
 
 /* A group that a run works on. */
 struct stage {
-    struct state state;
+    struct group_state state;
     struct site site;
     struct plan plan;
     struct strs notes; /* what the plan leaves as it is, and why */

@@ -223,7 +223,7 @@ static int check_stage(struct blueprint_run *run, struct stage *stage, struct er
 static int record(struct blueprint_run *run, struct stage *stage, struct err *err)
 {
     struct arena *arena = stage->plan.arena;
-    struct state *state = &stage->state;
+    struct group_state *state = &stage->state;
     const json_t *before = json_own(arena, json_deep_copy(state->resources));
 
     wanted_each(each, run, stage)

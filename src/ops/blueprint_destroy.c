@@ -62,9 +62,9 @@ static const struct step *find_doomed(const struct plan *plan, const struct kind
 static json_t *candidates(const struct blueprint_run *run, const struct stage *stage)
 {
     struct arena *arena = stage->plan.arena;
-    struct state all = {.resources = json_own(arena, stage->state.resources
-                                                         ? json_copy(stage->state.resources)
-                                                         : json_array())};
+    struct group_state all = {.resources = json_own(arena, stage->state.resources
+                                                               ? json_copy(stage->state.resources)
+                                                               : json_array())};
 
     vec_each (each, &run->design->all) {
         if ((*each)->module->group == stage->state.group && !(*each)->step->addon &&

@@ -321,7 +321,7 @@ static const char *default_name(const struct build *build)
     return buf_copy(build->arena, &name);
 }
 
-static int add_pools(struct build *build, const json_t *pool, struct err *err)
+static int add_pools(struct build *build, json_t *pool, struct err *err)
 {
     const json_t *in = build->in;
     const char *base = text_or(json_text(in, "name"), default_name(build));
@@ -335,9 +335,10 @@ static int add_pools(struct build *build, const json_t *pool, struct err *err)
                               "'%s' is longer than the %d characters that a pool may have", name,
                               NAME_LEN_MAX);
 
+        json_put_text(pool, name, "name");
+
         struct step *step = pool_add(build, json_deep_copy(pool));
 
-        json_put_text(step->body, name, "name");
         json_add(build->out, json_string(name), "node_pool_names");
         build_after(build, step, &kind_policy, json_text(in, "placement_policy", "name"));
         build_after_account(build, step, json_text(in, "service_account_email"));

@@ -43,7 +43,7 @@ static bool same_text(const json_t *a, const json_t *b, const char *key)
     return text_is(text_or(json_text(a, key), ""), text_or(json_text(b, key), ""));
 }
 
-json_t *state_find(const struct state *state, const json_t *entry)
+json_t *state_find(const struct group_state *state, const json_t *entry)
 {
     json_each (each, state->resources) {
         if (same_text(each, entry, "url") && same_text(each, entry, "cluster") &&
@@ -53,7 +53,7 @@ json_t *state_find(const struct state *state, const json_t *entry)
     return NULL;
 }
 
-json_t *state_add(struct state *state, json_t *entry)
+json_t *state_add(struct group_state *state, json_t *entry)
 {
     json_t *found = state_find(state, entry);
 
@@ -70,25 +70,25 @@ int state_refuse_unlisted(const struct step *step, struct err *err)
                          "deployment_name; if it is yours and its state is lost, add --adopt");
 }
 
-static const char *local_path(const struct state *state)
+static const char *local_path(const struct group_state *state)
 {
     return arena_printf(state->blueprint->arena, "%s/%s/muster-state.json",
                         state->blueprint->folder, state->group->name);
 }
 
 /* Groups and deployments may share a prefix. */
-static const char *object_name(const struct state *state, const char *ending)
+static const char *object_name(const struct group_state *state, const char *ending)
 {
     return arena_printf(state->blueprint->arena, "%s/muster.%s.%s.%s", state->group->prefix,
                         state->blueprint->deployment, state->group->name, ending);
 }
 
-static const char *object_place(const struct state *state, const char *name)
+static const char *object_place(const struct group_state *state, const char *name)
 {
     return arena_printf(state->blueprint->arena, "gs://%s/%s", state->group->bucket, name);
 }
 
-static json_t *object_call(const struct state *state, const char *method, const char *name,
+static json_t *object_call(const struct group_state *state, const char *method, const char *name,
                            const char *query, struct err *err)
 {
     struct arena *arena = state->blueprint->arena;
@@ -101,7 +101,7 @@ static json_t *object_call(const struct state *state, const char *method, const 
     return reply;
 }
 
-static json_t *object_write(const struct state *state, const char *name, const char *query,
+static json_t *object_write(const struct group_state *state, const char *name, const char *query,
                             const json_t *content, struct err *err)
 {
     struct arena *arena = state->blueprint->arena;
@@ -133,7 +133,7 @@ static json_t *holder(struct arena *arena, const char *folder)
                                      json_lossy(path_clean(arena, path_absolute(arena, folder)))));
 }
 
-static int refuse_locked(const struct state *state, const char *name, const json_t *lock,
+static int refuse_locked(const struct group_state *state, const char *name, const json_t *lock,
                          struct err *err)
 {
     err_set(err, ERR_CONFLICT, "%s: %s has held the lock on %s since %s", object_place(state, name),
@@ -143,7 +143,7 @@ static int refuse_locked(const struct state *state, const char *name, const json
     return err_hint(err, "wait for that run; if it has died, add --break-lock");
 }
 
-static int take_lock(struct state *state, bool by_force, struct err *err)
+static int take_lock(struct group_state *state, bool by_force, struct err *err)
 {
     struct arena *arena = state->blueprint->arena;
     const char *name = object_name(state, "lock");
@@ -172,7 +172,7 @@ static int take_lock(struct state *state, bool by_force, struct err *err)
     return taken ? 0 : -1;
 }
 
-void state_close(struct state *state, struct report *report)
+void state_close(struct group_state *state, struct report *report)
 {
     scoped(err) struct err err = {0};
 
@@ -189,7 +189,8 @@ void state_close(struct state *state, struct report *report)
 }
 
 /* Takes in what was read from `where`, which is NULL if `err` says why. */
-static int absorb(struct state *state, const json_t *stored, const char *where, struct err *err)
+static int absorb(struct group_state *state, const json_t *stored, const char *where,
+                  struct err *err)
 {
     const char *owner = json_text(stored, "owner");
 
@@ -217,7 +218,7 @@ static int absorb(struct state *state, const json_t *stored, const char *where, 
     return 0;
 }
 
-int state_open(struct state *state, enum state_access access, struct err *err)
+int state_open(struct group_state *state, enum state_access access, struct err *err)
 {
     struct arena *arena = state->blueprint->arena;
 
@@ -245,7 +246,7 @@ int state_open(struct state *state, enum state_access access, struct err *err)
                   object_place(state, name), err);
 }
 
-int state_save(struct state *state, struct err *err)
+int state_save(struct group_state *state, struct err *err)
 {
     const char *path = local_path(state);
     const json_t *stored = NULL;

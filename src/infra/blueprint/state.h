@@ -7,7 +7,7 @@
 
 #include "infra/blueprint/design.h"
 
-struct state {
+struct group_state {
     struct blueprint *blueprint;
     const struct group *group;
     struct google *google;
@@ -26,22 +26,22 @@ enum state_access {
 };
 
 /* Reads the state of `state->group`. Refuses a group that Terraform holds. */
-int state_open(struct state *state, enum state_access access, struct err *err);
+int state_open(struct group_state *state, enum state_access access, struct err *err);
 
 /* Gives up the lock. It works after an interrupt, and only warns if it fails. */
-void state_close(struct state *state, struct report *report);
+void state_close(struct group_state *state, struct report *report);
 
 /* Writes it, or removes it if it lists nothing. */
-int state_save(struct state *state, struct err *err);
+int state_save(struct group_state *state, struct err *err);
 
 /* The entry for a resource, which is an element of `resources`; or NULL. */
-json_t *state_find(const struct state *state, const json_t *entry);
+json_t *state_find(const struct group_state *state, const json_t *entry);
 
 /* An entry for a wanted resource, in the design's arena. */
 json_t *state_entry(struct arena *arena, const struct wanted *wanted);
 
 /* Adds an entry unless it is there, and returns the one that is. */
-json_t *state_add(struct state *state, json_t *entry);
+json_t *state_add(struct group_state *state, json_t *entry);
 
 /* The kind that an entry names, or NULL. */
 const struct kind *state_kind(const json_t *entry);
