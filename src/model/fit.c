@@ -10,7 +10,8 @@
 /* Labels can also be put on nodes by hand, where the list of pools does not show them. */
 static bool is_known_label(const struct inventory *inventory, const char *key)
 {
-    if (text_among(key, WORDS(NODE_POOL, NODE_MACHINE_TYPE, NODE_GPU, NODE_TPU, NODE_SPOT, NODE_FLEX_START, NODE_RESERVATION)))
+    if (text_among(key, WORDS(NODE_POOL, NODE_MACHINE_TYPE, NODE_GPU, NODE_TPU, NODE_SPOT,
+                              NODE_FLEX_START, NODE_RESERVATION)))
         return true;
     vec_each (pool, &inventory->pools) {
         if (pairs_has(&pool->labels, key))
@@ -23,14 +24,17 @@ static bool is_unsure(const struct inventory *inventory, const struct pool *pool
 {
     /* A pool may name only its reservation, and get its nodes in any block. */
     return !pairs_has(&pool->labels, key) &&
-           (text_among(key, WORDS(NODE_TPU_TOPOLOGY, NODE_RESERVATION_BLOCK, NODE_RESERVATION_SUB_BLOCK)) ||
+           (text_among(key, WORDS(NODE_TPU_TOPOLOGY, NODE_RESERVATION_BLOCK,
+                                  NODE_RESERVATION_SUB_BLOCK)) ||
             !is_known_label(inventory, key));
 }
 
-static bool accepts(const struct inventory *inventory, const struct node_choice *choice, const struct pool *pool)
+static bool accepts(const struct inventory *inventory, const struct node_choice *choice,
+                    const struct pool *pool)
 {
     vec_each (wanted, &choice->selector) {
-        if (!text_is(pairs_get(&pool->labels, wanted->name), wanted->value) && !is_unsure(inventory, pool, wanted->name))
+        if (!text_is(pairs_get(&pool->labels, wanted->name), wanted->value) &&
+            !is_unsure(inventory, pool, wanted->name))
             return false;
     }
     vec_each (rule, &choice->rules) {
@@ -50,8 +54,8 @@ struct pool_refs fit_pools(const struct fitting *fitting, const struct node_choi
 
     /* Auto-provisioned pools come and go; it is the limits that count. */
     vec_each (pool, &inventory->pools) {
-        if (pool->nodes && !pool_is_system(pool) && !(pool->auto_provisioned && inventory->limits) &&
-            accepts(inventory, choice, pool))
+        if (pool->nodes && !pool_is_system(pool) &&
+            !(pool->auto_provisioned && inventory->limits) && accepts(inventory, choice, pool))
             vec_push(fitting->arena, &pools, pool);
     }
     return pools;
@@ -78,7 +82,8 @@ static int64_t hosts_in(const struct job *job, const struct pool *pool, bool sli
     if (job->cpus && quantity_parse(job->cpus, &cpus) && pool->cpus && cpus > pool->cpus)
         return 0;
     if (job->gpus_per_node)
-        return (int64_t)pool->nodes * (pool->chips / job->gpus_per_node);
+        return pool->kind == SHAPE_GPU ? (int64_t)pool->nodes * (pool->chips / job->gpus_per_node)
+                                       : 0;
     /* Workers that do not take a whole machine share them. */
     return shape->kind && !job->cpus ? pool->nodes : INT32_MAX;
 }
@@ -112,7 +117,8 @@ bool fit_is_provisioned(const struct fitting *fitting)
     if (hardware_constraint(&job->hardware, NODE_COMPUTE_CLASS))
         return true;
     return fitting->inventory->limits && !names_pool(job) &&
-           inventory_limit(fitting->inventory, shape->kind, shape->accelerator) >= chips_wanted(job);
+           inventory_limit(fitting->inventory, shape->kind, shape->accelerator) >=
+               chips_wanted(job);
 }
 
 /* As a type that would select it, under any tool's name. */
@@ -121,7 +127,8 @@ static const char *type_of(struct arena *arena, const struct pool *pool)
     scoped(err) struct err unknown = {0};
     struct shape shape;
 
-    if (!pool->accelerator || shape_parse(arena, (struct shape_request){pool->accelerator}, &shape, &unknown) < 0)
+    if (!pool->accelerator ||
+        shape_parse(arena, (struct shape_request){pool->accelerator}, &shape, &unknown) < 0)
         return text_or(pool->machine_type, "nodes");
     if (shape.gpu)
         return arena_printf(arena, "%s-%d", shape.gpu->family, pool->chips);
@@ -136,8 +143,8 @@ static const char *describe_pool(struct arena *arena, const struct pool *pool)
 {
     int count = pool_is_one_slice(pool) ? MIN(pool->nodes, 1) : pool->nodes;
 
-    return arena_printf(arena, "%d x %s (%s%s%s)", count, type_of(arena, pool), pool->name, *pool->name ? ", " : "",
-                        capacity_describe(arena, &pool->capacity));
+    return arena_printf(arena, "%d x %s (%s%s%s)", count, type_of(arena, pool), pool->name,
+                        *pool->name ? ", " : "", capacity_describe(arena, &pool->capacity));
 }
 
 int fit_hint_pools(const struct fitting *fitting, struct err *err)
@@ -154,7 +161,8 @@ int fit_hint_pools(const struct fitting *fitting, struct err *err)
     }
     if (more)
         vec_push(arena, &listed, arena_printf(arena, "and %zu more", more));
-    return err_hint(err, "%s has %s", fitting->inventory->name, text_or(strs_join(arena, &listed, ", "), "no pools for jobs"));
+    return err_hint(err, "%s has %s", fitting->inventory->name,
+                    text_or(strs_join(arena, &listed, ", "), "no pools for jobs"));
 }
 
 static const char *describe_job(struct arena *arena, const struct job *job)
@@ -194,12 +202,16 @@ static const char *explain_provisioning(const struct fitting *fitting)
     if (names_pool(job))
         return "";
     if (!limit)
-        return arena_printf(fitting->arena, ", and node auto-provisioning has no limit set for %s", resource);
-    return arena_printf(fitting->arena, ", and node auto-provisioning has a limit of %lld %s, where the job needs %lld",
-                        (long long)limit, resource, (long long)chips_wanted(job));
+        return arena_printf(fitting->arena, ", and node auto-provisioning has no limit set for %s",
+                            resource);
+    return arena_printf(
+        fitting->arena,
+        ", and node auto-provisioning has a limit of %lld %s, where the job needs %lld",
+        (long long)limit, resource, (long long)chips_wanted(job));
 }
 
-int fit_refuse(const struct fitting *fitting, const struct pool_refs *pools, int64_t slices, struct err *err)
+int fit_refuse(const struct fitting *fitting, const struct pool_refs *pools, int64_t slices,
+               struct err *err)
 {
     struct arena *arena = fitting->arena;
     const struct job *job = fitting->job;
@@ -208,17 +220,23 @@ int fit_refuse(const struct fitting *fitting, const struct pool_refs *pools, int
 
     /* A patch may change all that the judgement rests on. */
     if (fitting->inventory->knowledge != KNOWN_POOLS || job->patch_files.len) {
-        report_warning(fitting->report, "the nodes that %s has now cannot hold %s; the job will wait for some that can",
-                       cluster, wanted);
+        report_warning(
+            fitting->report,
+            "the nodes that %s has now cannot hold %s; the job will wait for some that can",
+            cluster, wanted);
         return 0;
     }
     if (slices)
-        room = arena_printf(arena, ": there is room for %lld of its %d slices", (long long)slices, job->num_slices);
-    else if (job->hardware.shape.tpu && job->hardware.shape.tpu->sub_slices && fit_slices(fitting, pools, true))
+        room = arena_printf(arena, ": there is room for %lld of its %d slices", (long long)slices,
+                            job->num_slices);
+    else if (job->hardware.shape.tpu && job->hardware.shape.tpu->sub_slices &&
+             fit_slices(fitting, pools, true))
         room = ": it would fit in part of a larger slice, but Kueue has no Topology to place it by";
-    err_fail(err, "no node pool of %s can hold %s%s%s", cluster, wanted, room, explain_provisioning(fitting));
+    err_fail(err, "no node pool of %s can hold %s%s%s", cluster, wanted, room,
+             explain_provisioning(fitting));
     fit_hint_pools(fitting, err);
-    return job->hardware.shape.kind ? job_blame(job, "compute-type", err) : err_wrap(err, "%s", job->name);
+    return job->hardware.shape.kind ? job_blame(job, "compute-type", err)
+                                    : err_wrap(err, "%s", job->name);
 }
 
 static const struct taint *untolerated(const struct pool *pool, const struct node_choice *choice)
@@ -227,16 +245,19 @@ static const struct taint *untolerated(const struct pool *pool, const struct nod
         bool tolerated = false;
 
         vec_each (toleration, &choice->tolerations)
-            tolerated |= text_is(toleration->key, taint->key) && (!toleration->value || text_is(taint->value, toleration->value));
+            tolerated |= text_is(toleration->key, taint->key) &&
+                         (!toleration->value || text_is(taint->value, toleration->value));
         if (!tolerated)
             return taint;
     }
     return NULL;
 }
 
-void fit_check_taints(const struct fitting *fitting, const struct pool_refs *pools, const struct node_choice *choice)
+void fit_check_taints(const struct fitting *fitting, const struct pool_refs *pools,
+                      const struct node_choice *choice)
 {
-    if (!pools->len || fitting->inventory->knowledge != KNOWN_POOLS || fitting->job->patch_files.len)
+    if (!pools->len || fitting->inventory->knowledge != KNOWN_POOLS ||
+        fitting->job->patch_files.len)
         return;
     vec_each (pool, pools) {
         if (!untolerated(*pool, choice))
@@ -246,8 +267,10 @@ void fit_check_taints(const struct fitting *fitting, const struct pool_refs *poo
     const struct pool *pool = pools->items[0];
     const char *key = untolerated(pool, choice)->key;
 
-    report_warning(fitting->report, "pool %s has the taint %s, which the job does not tolerate; %s", pool->name, key,
+    report_warning(fitting->report, "pool %s has the taint %s, which the job does not tolerate; %s",
+                   pool->name, key,
                    text_is(key, NODE_QUEUED) ? "add --flex-start"
-                   : text_among(key, WORDS(NODE_SPOT, NODE_PROVISIONING)) ? "add --spot"
-                                             : "unless its queue adds a toleration, add one with --patch");
+                   : text_among(key, WORDS(NODE_SPOT, NODE_PROVISIONING))
+                       ? "add --spot"
+                       : "unless its queue adds a toleration, add one with --patch");
 }

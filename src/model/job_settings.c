@@ -128,7 +128,7 @@ static const struct opt cluster[] = {
      .help = "the Kubernetes service account to run as"},
     {"image-pull-secret", FIELD(pull_secrets), .value = "LIST", .commas = true, .traits = KUBE_ONLY,
      .help = "the Secrets to pull images with"},
-    {"verbose", FIELD(verbose),
+    {"verbose", FIELD(verbose), .traits = KUBE_ONLY,
      .help = "turn on the debug logs of the TPU runtime or NCCL"},
     {"patch", FIELD(patch_files), .value = "FILE", .traits = KUBE_ONLY | SETTING_PATH,
      .help = "merge this YAML into the JobSet; repeatable"},

@@ -13,7 +13,8 @@
 /* A worker of a CPU type leaves this share of its machine to the system. */
 #define CPU_PERCENT 95
 
-static void select_label(struct arena *arena, struct node_choice *choice, const char *key, const char *value)
+static void select_label(struct arena *arena, struct node_choice *choice, const char *key,
+                         const char *value)
 {
     if (value && !pairs_has(&choice->selector, key))
         vec_push(arena, &choice->selector, (struct pair){key, value});
@@ -61,14 +62,17 @@ static void choose_capacity(const struct fitting *fitting, struct node_choice *c
         tolerate(arena, choice, (struct taint){NODE_RESERVATION, capacity.reservation.name});
     } else if (capacity.kind == CAPACITY_ON_DEMAND) {
         /* No label says "on demand", so it is the absence of the others. */
-        for (const char *const *key = WORDS(NODE_SPOT, NODE_PREEMPTIBLE, NODE_FLEX_START, NODE_RESERVATION); *key; key++) {
+        for (const char *const *key =
+                 WORDS(NODE_SPOT, NODE_PREEMPTIBLE, NODE_FLEX_START, NODE_RESERVATION);
+             *key; key++) {
             if (text_is(*key, NODE_SPOT) || any_pool_has(fitting->inventory, *key))
                 vec_push(arena, &choice->rules, (struct node_rule){*key, "DoesNotExist"});
         }
     }
 }
 
-static int add_constraint(const struct fitting *fitting, const struct constraint *constraint, struct err *err)
+static int add_constraint(const struct fitting *fitting, const struct constraint *constraint,
+                          struct err *err)
 {
     struct node_choice *choice = &fitting->placement->workers;
     const char *implied = pairs_get(&choice->selector, constraint->key);
@@ -77,13 +81,15 @@ static int add_constraint(const struct fitting *fitting, const struct constraint
     vec_each (rule, &choice->rules)
         barred |= text_is(rule->key, constraint->key);
     if (barred || (implied && !strs_has(&constraint->values, implied))) {
-        err_usage(err, "the job's other settings need %s to be %s", constraint->key, text_or(implied, "absent"));
+        err_usage(err, "the job's other settings need %s to be %s", constraint->key,
+                  text_or(implied, "absent"));
         return job_blame(fitting->job, "node-constraint", err);
     }
     if (constraint->values.len == 1)
         select_label(fitting->arena, choice, constraint->key, constraint->values.items[0]);
     else
-        vec_push(fitting->arena, &choice->rules, (struct node_rule){constraint->key, "In", constraint->values});
+        vec_push(fitting->arena, &choice->rules,
+                 (struct node_rule){constraint->key, "In", constraint->values});
     return 0;
 }
 
@@ -113,7 +119,8 @@ static int choose_nodes(const struct fitting *fitting, struct err *err)
     return 0;
 }
 
-static int follow_topology(const struct fitting *fitting, const struct pool_refs *pools, struct err *err)
+static int follow_topology(const struct fitting *fitting, const struct pool_refs *pools,
+                           struct err *err)
 {
     struct arena *arena = fitting->arena;
     struct shape *shape = &fitting->job->hardware.shape;
@@ -126,7 +133,8 @@ static int follow_topology(const struct fitting *fitting, const struct pool_refs
         const struct pool *pool = *each;
         const char *topology = topology_format(arena, pool->slice);
 
-        if (pool->slice.axes && !strs_has(&found, topology) && (!shape->machine_named || pool->chips == shape->chips_per_host)) {
+        if (pool->slice.axes && !strs_has(&found, topology) &&
+            (!shape->machine_named || pool->chips == shape->chips_per_host)) {
             vec_push(arena, &found, topology);
             slice = pool->slice;
         }
@@ -135,13 +143,18 @@ static int follow_topology(const struct fitting *fitting, const struct pool_refs
         struct shape named = *shape;
 
         *shape = shape_of_tpu(arena, named.tpu, slice);
-        shape->machine_named = named.machine_named && shape_rehost(arena, shape, named.chips_per_host);
+        shape->machine_named =
+            named.machine_named && shape_rehost(arena, shape, named.chips_per_host);
         return 0;
     }
-    if (!found.len && (shape->machine_named || (!pools->len && fitting->inventory->knowledge == KNOWN_POOLS && !fitting->inventory->limits)))
+    if (!found.len &&
+        (shape->machine_named || (!pools->len && fitting->inventory->knowledge == KNOWN_POOLS &&
+                                  !fitting->inventory->limits)))
         return 0;
+    strs_sort(&found);
     err_usage(err, "is needed, as %s names no size%s%s", fitting->job->hardware.compute_type,
-              found.len > 1 ? " and the cluster has " : "", found.len > 1 ? strs_join(arena, &found, ", ") : "");
+              found.len > 1 ? " and the cluster has " : "",
+              found.len > 1 ? strs_join(arena, &found, ", ") : "");
     err_hint(err, "see 'muster shapes %s'", shape->tpu->name);
     return job_blame(fitting->job, "topology", err);
 }
@@ -170,7 +183,8 @@ static void follow_gpus(const struct fitting *fitting, const struct pool_refs *p
 
     vec_each (pool, pools) {
         vec_each (size, &sizes) {
-            if (size->chips_per_host == (*pool)->chips && (!least || size->chips_per_host < least->chips_per_host))
+            if (size->chips_per_host == (*pool)->chips &&
+                (!least || size->chips_per_host < least->chips_per_host))
                 least = size;
         }
     }
@@ -200,7 +214,8 @@ static bool forms_slices(const struct fitting *fitting, const struct pool_refs *
 
     vec_each (pool, pools)
         cubes |= (*pool)->cubes_only;
-    return cubes && fitting->job->hardware.shape.tpu->dynamic_slices && inventory->slice_controller && inventory->levels.len;
+    return cubes && fitting->job->hardware.shape.tpu->dynamic_slices &&
+           inventory->slice_controller && inventory->levels.len;
 }
 
 /* Chooses between whole pools, part of a larger slice, and a slice that is formed on demand. */
@@ -211,13 +226,18 @@ static int64_t choose_slicing(const struct fitting *fitting, struct pool_refs *p
     const struct job *job = fitting->job;
     const struct shape *shape = &job->hardware.shape;
     struct placement *placement = fitting->placement;
-    const char *level = arena_printf(arena, GKE_KEY("gke-tpu-%s-%s-id"), shape->tpu->dynamic_slices ? "partition" : "slice", shape->topology);
+    const char *level =
+        arena_printf(arena, GKE_KEY("gke-tpu-%s-%s-id"),
+                     shape->tpu->dynamic_slices ? "partition" : "slice", shape->topology);
     const char *physical = pairs_get(&placement->workers.selector, NODE_TPU_TOPOLOGY);
     bool told = physical && !text_is(physical, shape->topology);
-    bool needed = fit_slices(fitting, pools, false) < job->num_slices && fit_slices(fitting, pools, true) >= job->num_slices;
+    bool needed = fit_slices(fitting, pools, false) < job->num_slices &&
+                  fit_slices(fitting, pools, true) >= job->num_slices;
     bool dynamic = forms_slices(fitting, pools);
 
-    if (!dynamic && !told && !(shape->tpu->sub_slices && inventory->levels.len && (needed || strs_has(&inventory->levels, level)))) {
+    if (!dynamic && !told &&
+        !(shape->tpu->sub_slices && inventory->levels.len &&
+          (needed || strs_has(&inventory->levels, level)))) {
         select_label(arena, &placement->workers, NODE_TPU_TOPOLOGY, shape->topology);
         placement->whole_pools = shape->hosts > 1;
         return fit_slices(fitting, pools, false);
@@ -225,9 +245,13 @@ static int64_t choose_slicing(const struct fitting *fitting, struct pool_refs *p
     if (inventory->levels.len || !inventory->kueue_known)
         placement->slice_level = level;
     else if (shape->hosts > 1)
-        report_warning(fitting->report, "Kueue has no Topology, so nothing keeps the hosts of a %s sub-slice next to each other", shape->topology);
+        report_warning(fitting->report,
+                       "Kueue has no Topology, so nothing keeps the hosts of a %s sub-slice next "
+                       "to each other",
+                       shape->topology);
     if (!dynamic && inventory->levels.len && !strs_has(&inventory->levels, level))
-        report_warning(fitting->report, "no Topology of Kueue has the level %s, which the job asks for", level);
+        report_warning(fitting->report,
+                       "no Topology of Kueue has the level %s, which the job asks for", level);
     return fit_slices(fitting, pools, true);
 }
 
@@ -240,7 +264,8 @@ static int check_sub_slice(const struct fitting *fitting, struct err *err)
     if (!topology_parse(physical, &whole) || topology_equal(shape->slice, whole) ||
         (shape->tpu && shape->tpu->sub_slices && topology_within(shape->slice, whole)))
         return 0;
-    err_usage(err, "%s cannot run in part of a %s slice", shape->kind ? shape->name : "a job with no TPU type", physical);
+    err_usage(err, "%s cannot run in part of a %s slice",
+              shape->kind ? shape->name : "a job with no TPU type", physical);
     return job_blame(fitting->job, "node-constraint", err);
 }
 
@@ -256,12 +281,13 @@ static void spare_default_pool(const struct fitting *fitting)
 
     struct pool_refs with = fit_pools(fitting, choice);
 
-    vec_push(arena, &choice->rules, (struct node_rule){NODE_POOL, "NotIn", strs_split(arena, DEFAULT_POOL, ',')});
+    vec_push(arena, &choice->rules,
+             (struct node_rule){NODE_POOL, "NotIn", strs_split(arena, DEFAULT_POOL, ',')});
 
     struct pool_refs without = fit_pools(fitting, choice);
 
-    if (job->dialect->uses_default_pool && without.len < with.len && fit_slices(fitting, &without, true) < job->num_slices &&
-        !fit_is_provisioned(fitting))
+    if (job->dialect->uses_default_pool && without.len < with.len &&
+        fit_slices(fitting, &without, true) < job->num_slices && !fit_is_provisioned(fitting))
         choice->rules.len--;
 }
 
@@ -277,13 +303,17 @@ static void ask_for_new_pools(const struct fitting *fitting)
     if (hardware->capacity.kind == CAPACITY_RESERVATION)
         select_label(arena, choice, NODE_RESERVATION_AFFINITY, "specific");
     if (shape->kind == SHAPE_CPU && fitting->inventory->limits)
-        select_label(arena, choice, NODE_MACHINE_FAMILY, text_cut(arena, shape->machine_type, '-', NULL));
+        select_label(arena, choice, NODE_MACHINE_FAMILY,
+                     text_cut(arena, shape->machine_type, '-', NULL));
     if (shape->gpu && shape->gpu->fabric)
         tolerate(arena, choice, (struct taint){TAINT_USER_WORKLOAD, "true"});
-    if (policy && !fitting->placement->slice_level && !pairs_has(&choice->selector, NODE_PLACEMENT_POLICY) &&
+    if (policy && !fitting->placement->slice_level &&
+        !pairs_has(&choice->selector, NODE_PLACEMENT_POLICY) &&
         !hardware_constraint(hardware, NODE_POOL) && fitting->inventory->knowledge != KNOWN_NODES) {
         select_label(arena, choice, NODE_PLACEMENT_POLICY, policy);
-        report_notice(fitting->report, "Assuming that the workload policy %s exists; --placement-policy names another", policy);
+        report_notice(fitting->report,
+                      "Assumed: the workload policy %s exists; --placement-policy names another",
+                      policy);
     }
 }
 
@@ -304,12 +334,15 @@ static void follow_pools(const struct fitting *fitting, const struct pool_refs *
 
             /* Whoever may name a reservation is whom its pools' taints are meant to let in. */
             if (text_is(taint->key, TAINT_USER_WORKLOAD) ||
-                (hardware->capacity.kind == CAPACITY_RESERVATION && !of_spot && fitting->inventory->knowledge == KNOWN_POOLS))
+                (hardware->capacity.kind == CAPACITY_RESERVATION && !of_spot &&
+                 fitting->inventory->knowledge == KNOWN_POOLS))
                 tolerate(arena, &placement->workers, *taint);
         }
     }
-    if (policies.len == 1 && !placement->slice_level && shape_workload_policy(arena, &hardware->shape))
-        select_label(arena, &placement->workers, NODE_PLACEMENT_POLICY, text_or(policies.items[0], NULL));
+    if (policies.len == 1 && !placement->slice_level &&
+        shape_workload_policy(arena, &hardware->shape))
+        select_label(arena, &placement->workers, NODE_PLACEMENT_POLICY,
+                     text_or(policies.items[0], NULL));
 }
 
 static int share_of_cpus(const struct shape *shape, const struct pool_refs *pools)
@@ -331,12 +364,14 @@ static int choose_head(const struct fitting *fitting, struct err *err)
     if (!named && (!pool || pool->accelerator || pool_is_system(pool)))
         pool = pools_find(pools, "pathways-np");
     if (!pool && fitting->inventory->knowledge == KNOWN_POOLS) {
-        err_fail(err, "%s has no pool %s for the head of a Pathways job", fitting->inventory->name, text_or(named, "cpu-np or pathways-np"));
+        err_fail(err, "%s has no pool %s for the head of a Pathways job", fitting->inventory->name,
+                 text_or(named, "cpu-np or pathways-np"));
         fit_hint_pools(fitting, err);
         return job_blame(fitting->job, "pathways-head-np", err);
     }
     if (!pool && !named)
-        report_notice(fitting->report, "Assuming that the pool cpu-np exists; --pathways-head-np names another");
+        report_notice(fitting->report,
+                      "Assumed: the pool cpu-np exists; --pathways-head-np names another");
     select_label(fitting->arena, choice, NODE_POOL, pool ? pool->name : text_or(named, "cpu-np"));
     for (size_t i = 0; pool && i < pool->taints.len; i++) {
         if (text_is(pool->taints.items[i].key, TAINT_USER_WORKLOAD))
@@ -352,21 +387,24 @@ int placement_plan(struct arena *arena, struct job *job, const struct inventory 
     const struct shape *shape = &job->hardware.shape;
 
     *placement = (struct placement){0};
-    if (choose_nodes(&fitting, err) < 0 || follow_cluster(&fitting, err) < 0 || check_sub_slice(&fitting, err) < 0)
+    if (choose_nodes(&fitting, err) < 0 || follow_cluster(&fitting, err) < 0 ||
+        check_sub_slice(&fitting, err) < 0)
         return -1;
     spare_default_pool(&fitting);
 
     struct pool_refs pools = fit_pools(&fitting, &placement->workers);
-    int64_t slices = shape->tpu ? choose_slicing(&fitting, &pools) : fit_slices(&fitting, &pools, false);
+    int64_t slices =
+        shape->tpu ? choose_slicing(&fitting, &pools) : fit_slices(&fitting, &pools, false);
     bool fits = slices >= job->num_slices;
 
-    if (!fits && inventory->knowledge && !fit_is_provisioned(&fitting) && fit_refuse(&fitting, &pools, slices, err) < 0)
+    if (!fits && inventory->knowledge && !fit_is_provisioned(&fitting) &&
+        fit_refuse(&fitting, &pools, slices, err) < 0)
         return -1;
     pools = fit_pools(&fitting, &placement->workers);
     follow_pools(&fitting, &pools);
     if (fits)
         fit_check_taints(&fitting, &pools, &placement->workers);
-    else if (!pools.len)
+    else if (!pools.len || fit_is_provisioned(&fitting))
         ask_for_new_pools(&fitting);
     if (shape->kind == SHAPE_CPU)
         placement->cpus = share_of_cpus(shape, &pools);

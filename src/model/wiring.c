@@ -27,9 +27,12 @@ static void assume_networks(const struct fitting *fitting, const struct gpu_mach
     if (rdma)
         add_interface(fitting, 1, "gvnic-1");
     for (int i = 0; i < nics_of(machine); i++)
-        add_interface(fitting, i + 1 + rdma, rdma ? arena_printf(arena, "rdma-%d", i) : arena_printf(arena, "vpc%d", i + 1));
-    report_notice(fitting->report, "Assuming the networks %s to %s for GPUDirect-%s", interfaces->items[0].value,
-                  interfaces->items[interfaces->len - 1].value, fabric_name(machine->fabric));
+        add_interface(fitting, i + 1 + rdma,
+                      rdma ? arena_printf(arena, "rdma-%d", i)
+                           : arena_printf(arena, "vpc%d", i + 1));
+    report_notice(fitting->report, "Assumed: the networks %s to %s for GPUDirect-%s",
+                  interfaces->items[0].value, interfaces->items[interfaces->len - 1].value,
+                  fabric_name(machine->fabric));
 }
 
 /* In the order of the pool's own interfaces, or where that is unknown, of their names. */
@@ -42,17 +45,20 @@ static struct strs find_networks(const struct fitting *fitting, const struct poo
 
     for (size_t i = 0; i < (of_any_pool ? 1 : subnets); i++) {
         vec_each (network, &inventory->networks) {
-            if (network->rdma == rdma && (of_any_pool || text_is(network->subnet, pool->subnets.items[i])))
+            if (network->rdma == rdma &&
+                (of_any_pool || text_is(network->subnet, pool->subnets.items[i])))
                 vec_push(fitting->arena, &names, network->name);
         }
     }
     return names;
 }
 
-static bool attach_networks(const struct fitting *fitting, const struct gpu_machine *machine, const struct pool *pool)
+static bool attach_networks(const struct fitting *fitting, const struct gpu_machine *machine,
+                            const struct pool *pool)
 {
     bool rdma = machine->fabric == FABRIC_RDMA;
-    struct strs fast = find_networks(fitting, pool, rdma), plain = find_networks(fitting, pool, false);
+    struct strs fast = find_networks(fitting, pool, rdma),
+                plain = find_networks(fitting, pool, false);
 
     if (fast.len < (size_t)nics_of(machine))
         return false;
@@ -63,15 +69,18 @@ static bool attach_networks(const struct fitting *fitting, const struct gpu_mach
     return true;
 }
 
-static void plan_fabric(const struct fitting *fitting, const struct gpu_machine *machine, const struct pool *pool)
+static void plan_fabric(const struct fitting *fitting, const struct gpu_machine *machine,
+                        const struct pool *pool)
 {
     const struct inventory *inventory = fitting->inventory;
     struct placement *placement = fitting->placement;
 
-    placement->close_together = !inventory->kueue_known || strs_has(&inventory->placed_flavors, machine->accelerator) ||
+    placement->close_together = !inventory->kueue_known ||
+                                strs_has(&inventory->placed_flavors, machine->accelerator) ||
                                 strs_has(&inventory->placed_flavors, "");
     placement->fabric = machine->fabric;
-    placement->claims_nics = machine->fabric == FABRIC_RDMA && pool && pairs_has(&pool->labels, NODE_NETWORK_DRIVER);
+    placement->claims_nics =
+        machine->fabric == FABRIC_RDMA && pool && pairs_has(&pool->labels, NODE_NETWORK_DRIVER);
     if (placement->claims_nics)
         return;
     if (!inventory->networks_known) {
@@ -80,7 +89,8 @@ static void plan_fabric(const struct fitting *fitting, const struct gpu_machine 
         placement->fabric = FABRIC_NONE;
         if (job_workers(fitting->job) > 1)
             report_warning(fitting->report,
-                           "%s lacks the %d Networks that GPUDirect-%s needs, so GPUs on different hosts will talk over plain TCP, which is much slower",
+                           "%s lacks the %d Networks that GPUDirect-%s needs, so GPUs on different "
+                           "hosts will talk over plain TCP, which is much slower",
                            inventory->name, nics_of(machine), fabric_name(machine->fabric));
     }
 }
@@ -101,14 +111,18 @@ static void plan_buckets(const struct fitting *fitting)
     const char *account = fitting->job->service_account;
 
     if (inventory->lacks_bucket_driver)
-        report_warning(fitting->report, "%s does not have the Cloud Storage FUSE driver enabled, and no bucket can be mounted until it has",
+        report_warning(fitting->report,
+                       "%s does not have the Cloud Storage FUSE driver enabled, and no bucket can "
+                       "be mounted until it has",
                        inventory->name);
     if (!account || !fitting->placement->host_network)
         return;
     fitting->placement->buckets_as_pod = !inventory_predates(inventory, POD_IDENTITY_VERSION);
     if (!fitting->placement->buckets_as_pod)
-        report_warning(fitting->report, "buckets will be mounted as the nodes' service account, not as %s: on the host's network that takes GKE "
-                       POD_IDENTITY_VERSION ", and %s has %s", account, inventory->name, inventory->version);
+        report_warning(fitting->report,
+                       "buckets will be mounted as the nodes' service account, not as %s: on the "
+                       "host's network that takes GKE " POD_IDENTITY_VERSION ", and %s has %s",
+                       account, inventory->name, inventory->version);
 }
 
 int wiring_plan(const struct fitting *fitting, const struct pool_refs *pools, struct err *err)
@@ -119,7 +133,8 @@ int wiring_plan(const struct fitting *fitting, const struct pool_refs *pools, st
 
     if (job->checkpointing && fitting->inventory->lacks_checkpointing) {
         err_fail(err, "multi-tier checkpointing is not enabled on %s", fitting->inventory->name);
-        err_hint(err, "enable its HighScaleCheckpointing add-on, and create a CheckpointConfiguration");
+        err_hint(err,
+                 "enable its HighScaleCheckpointing add-on, and create a CheckpointConfiguration");
         return job_blame(job, "gke-mtc-enabled", err);
     }
     if (machine && machine->fabric)

@@ -64,6 +64,7 @@ static int fit_to_target(struct arena *arena, const struct target *target, struc
         hardware_apply(job);
         return read_patches(arena, job, err);
     }
+    job->verbose = false;
     if (!job->pathways.headless)
         return 0;
     err_usage(err, "leaves nothing to run on %s", target->name);

@@ -1,0 +1,82 @@
+"""Setting up Kueue from a cluster's pools, against its real definitions."""
+
+import pytest
+
+from support.google.fronts import Cluster
+from support.pools import G, Site
+from support.proxy import Reply
+
+
+@pytest.fixture
+def cloud(bare_cluster, google, internet, muster, shared):
+    del muster.env["KUBECONFIG"]
+    for name in ("jobset", "kueue"):
+        definitions = [path.read_text() for path in (shared / "data/crds").glob(f"{name}*.yaml")]
+        (muster.cwd / f"{name}.yaml").write_text("\n---\n".join(definitions))
+        muster("job", "config", "set", f"{name}-manifest", f"{name}.yaml")
+    return Site(muster, Cluster(google, bare_cluster, internet))
+
+
+def quotas(queue):
+    return {
+        (flavor["name"], each["name"]): str(each["nominalQuota"])
+        for group in queue["spec"]["resourceGroups"]
+        for flavor in group["flavors"]
+        for each in flavor["resources"]
+    }
+
+
+def test_what_is_missing_is_offered_and_nothing_is_replaced(muster, cloud):
+    kube, gke = cloud.kube, cloud.gke
+    zones = gke.resource["locations"]
+    cloud.pool("cpu", "n2-standard-32", 1, locations=zones)
+    cloud.pool("l4", "g2-standard-24", 2)
+    cloud.pool("a4", "a4-highgpu-8g", 2, placementPolicy={"type": "COMPACT"})
+    cloud.pool(
+        "flex",
+        "a2-highgpu-1g",
+        0,
+        {"flexStart": True},
+        queuedProvisioning={"enabled": True},
+        autoscaling={"enabled": True, "maxNodeCount": 5},
+    )
+    cloud.pool("small", "ct6e-standard-4t", "2x4")
+    cloud.pool("large", "ct6e-standard-4t", "4x4")
+
+    cloud.submit("j", "--compute-type", "v5p-8", "--yes", code=1)
+    assert not kube.list("CustomResourceDefinition")
+    first = cloud.submit("first", "--compute-type", "l4-2", "--priority", "High", "--yes")
+    assert "Installed Kueue" in first.err
+    assert first.jobset["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == "multislice-queue"
+    assert kube.get("PriorityClass", "high")["value"] == 750
+    queue = kube.get("ClusterQueue", "cluster-queue")
+    assert quotas(queue) == {
+        ("flavor-default", "cpu"): str(3 * 32 + 2 * 24 + 2 * 224 + 5 * 12 + 6 * 176),
+        (
+            "flavor-default",
+            "memory",
+        ): f"{(3 * 128 + 2 * 96 + 2 * 3968 + 5 * 85 + 6 * 192) * 1024}Mi",
+        ("flavor-nvidia-l4", "nvidia.com/gpu"): "4",  # in one zone of the cluster's three
+        ("flavor-nvidia-b200", "nvidia.com/gpu"): "16",
+        ("flavor-nvidia-tesla-a100-queued", "nvidia.com/gpu"): "5",
+        ("flavor-tpu-v6e-slice-2x4", "google.com/tpu"): "8",
+        ("flavor-tpu-v6e-slice-4x4", "google.com/tpu"): "16",
+    }
+    a4 = kube.get("ResourceFlavor", "flavor-nvidia-b200")["spec"]
+    assert a4["nodeLabels"] == {G + "gke-accelerator": "nvidia-b200"}
+    assert kube.get("Topology", a4["topologyName"]) and kube.get("AdmissionCheck", "dws-prov")
+
+    assert "add --yes" in cloud.submit("j", "--queue", "other", code=1).err
+    words = ["job", "submit", *gke.flags, "-i", "i", "-e", "true", "-n", "second", "-q", "other"]
+    muster.on_terminal(*words, after="[y/N]", answer="\n", code=1)
+    assert not kube.find("LocalQueue", "other")
+    muster.on_terminal(*words, after="[y/N]", answer="y\n")
+    assert kube.get("LocalQueue", "other")["spec"]["clusterQueue"] == "cluster-queue"
+    assert kube.get("ClusterQueue", "cluster-queue") == queue
+
+    kube.delete("ClusterQueue", "cluster-queue")
+    gke.ip.then = lambda request: Reply(404, "") if "/v1beta2" in request.path else None
+    cloud.submit("older", "--queue", "old", "--yes")
+    made = [each.path for each in gke.ip.requests if each.status == 201]
+    assert "/apis/kueue.x-k8s.io/v1beta1/clusterqueues" in made
+    assert not [each for each in gke.ip.requests if each.method in ("DELETE", "PUT")]
