@@ -297,3 +297,24 @@ const char *text_nearest(const char *typed, const struct strs *candidates)
     }
     return nearest ? nearest : containing;
 }
+
+void text_wrap(struct buf *out, const char *text, int indent, int width)
+{
+    for (int column = indent; *text;) {
+        int len = (int)strcspn(text, " \n");
+
+        if (column > indent && column + 1 + len > width) {
+            buf_printf(out, "\n%*s", indent, "");
+            column = indent;
+        }
+        buf_printf(out, "%s%.*s", column > indent ? " " : "", len, text);
+        column += len + (column > indent);
+        text += len;
+        if (*text == '\n') {
+            buf_putc(out, '\n');
+            column = indent;
+        }
+        text += *text != '\0';
+    }
+    buf_putc(out, '\n');
+}

@@ -62,3 +62,6 @@ char *text_url_encode(struct arena *arena, const char *text);
 
 /* The candidate that `typed` was most likely meant to be, or NULL if none is close. */
 const char *text_nearest(const char *typed, const struct strs *candidates);
+
+/* Writes words from column `indent`, where the cursor is, in lines that stay within `width`. */
+void text_wrap(struct buf *out, const char *text, int indent, int width);

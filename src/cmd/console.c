@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define BAR_WIDTH 20
@@ -101,4 +102,13 @@ void console_print_json(const json_t *value)
     scoped(arena) struct arena arena = {0};
 
     puts(json_pretty(&arena, value));
+}
+
+int console_width(void)
+{
+    struct winsize size;
+
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0)
+        return 0;
+    return size.ws_col ? size.ws_col : 80;
 }

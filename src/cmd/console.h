@@ -11,3 +11,6 @@ struct report *console_report(bool assume_yes);
 void console_error(const struct err *err);
 
 void console_print_json(const json_t *value);
+
+/* The columns of the terminal that stdout is, or 0 if it is none. */
+int console_width(void);

@@ -8,28 +8,6 @@
 #define FLAG_COLUMN 30
 #define COMMAND_COLUMN 22
 
-/* Writes words from column `indent`, where the cursor is, breaking lines to stay within WIDTH. */
-static void write_wrapped(struct buf *out, const char *text, int indent)
-{
-    for (int column = indent; *text;) {
-        int len = (int)strcspn(text, " \n");
-
-        if (column > indent && column + 1 + len > WIDTH) {
-            buf_printf(out, "\n%*s", indent, "");
-            column = indent;
-        }
-        buf_printf(out, "%s%.*s", column > indent ? " " : "", len, text);
-        column += len + (column > indent);
-        text += len;
-        if (*text == '\n') {
-            buf_putc(out, '\n');
-            column = indent;
-        }
-        text += *text != '\0';
-    }
-    buf_putc(out, '\n');
-}
-
 static void write_entry(struct buf *out, const char *term, const char *meaning, int column)
 {
     int len = (int)strlen(term) + 2;
@@ -38,7 +16,7 @@ static void write_entry(struct buf *out, const char *term, const char *meaning, 
         buf_printf(out, "  %s\n%*s", term, column, "");
     else
         buf_printf(out, "  %s%*s", term, column - len, "");
-    write_wrapped(out, meaning, column);
+    text_wrap(out, meaning, column, WIDTH);
 }
 
 static void write_opt(struct arena *arena, struct buf *out, const struct opt *opt)
@@ -63,7 +41,7 @@ static void write_command(const struct invocation *call, struct buf *out)
 
     buf_printf(out, "Usage: %s %s [flags]%s%s\n\n", call->program->name, command->name,
                command->operands ? " " : "", text_or(command->operands, ""));
-    write_wrapped(out, command->about, 0);
+    text_wrap(out, command->about, 0, WIDTH);
     buf_puts(out, "\nExample:\n");
     vec_each (line, &example)
         buf_printf(out, "  %s\n", *line);
@@ -85,7 +63,7 @@ static void write_overview(const struct invocation *call, struct buf *out)
         topic = arena_printf(call->arena, "%s%s ", topic, *word);
     buf_printf(out, "Usage: %s %sCOMMAND [flags]\n\n", program, topic);
     if (!*topic) {
-        write_wrapped(out, call->program->about, 0);
+        text_wrap(out, call->program->about, 0, WIDTH);
         buf_putc(out, '\n');
     }
     buf_puts(out, "Commands:\n");

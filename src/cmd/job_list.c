@@ -1,13 +1,17 @@
 #include "cmd/job_list.h"
 
 #include "base/clock.h"
+#include "base/loop.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
+#include "ops/explain.h"
 #include "ops/select.h"
 
 #include <stdio.h>
+
+#define WATCH_INTERVAL (2 * SECOND)
 
 const struct opt job_list_opts[] = {
     {"status", OPT_FIELD(struct job_list_args, state), .value = "STATE", .choices = state_names,
@@ -15,24 +19,77 @@ const struct opt job_list_opts[] = {
     {"name-contains", OPT_FIELD(struct job_list_args, name_contains), .value = "TEXT",
      .help = "only jobs with this in their name"},
     FILTER_OPTS(struct job_list_args),
+    {"watch", OPT_FIELD(struct job_list_args, watch),
+     .help = "keep the list up to date until Ctrl-C"},
     {0},
 };
 
-static void print_table(const struct invocation *call, const struct job_statuses *jobs)
+enum column {
+    NAME,
+    STATE,
+    WORKERS,
+    RESTARTS,
+    AGE,
+    OWNER,
+    REASON,
+    COLUMNS
+};
+
+/* `hidden` has a bit for each column to leave out. */
+static void add_row(struct arena *arena, struct table *table, unsigned hidden,
+                    const char *const *cells)
 {
-    struct arena *arena = call->arena;
+    struct strs shown = {0};
+
+    for (enum column column = 0; column < COLUMNS; column++) {
+        if (!(hidden & 1U << column))
+            vec_push(arena, &shown, cells[column]);
+    }
+    table_add_cells(arena, table, shown.items);
+}
+
+static struct strs format_lines(struct arena *arena, const struct job_statuses *jobs,
+                                unsigned hidden)
+{
     struct table table = {0};
     int64_t now = clock_now();
 
-    if (!jobs->len)
-        return;
-    table_add(arena, &table, "NAME", "STATE", "WORKERS", "RESTARTS", "AGE", "OWNER");
+    add_row(arena, &table, hidden,
+            WORDS("NAME", "STATE", "WORKERS", "RESTARTS", "AGE", "OWNER", "REASON"));
     vec_each (job, jobs)
-        table_add(arena, &table, job->name, state_names[job->state],
-                  arena_printf(arena, "%d", job->num_workers),
-                  arena_printf(arena, "%d", job->restarts),
-                  duration_format(arena, now - job->created), text_or(job->owner, "-"));
-    fputs(table_format(arena, &table), stdout);
+        add_row(arena, &table, hidden,
+                WORDS(job->name, state_names[job->state],
+                      arena_printf(arena, "%d", job->num_workers),
+                      arena_printf(arena, "%d", job->restarts),
+                      duration_format(arena, now - job->created), text_or(job->owner, "-"),
+                      diagnosis_brief(arena, job->why, job)));
+
+    struct strs lines = strs_split(arena, table_format(arena, &table), '\n');
+
+    lines.len--;
+    return lines;
+}
+
+static bool fits(const struct strs *lines, int width)
+{
+    vec_each (line, lines) {
+        if (width && utf8_width(*line) > (size_t)width)
+            return false;
+    }
+    return true;
+}
+
+static void print_table(const struct invocation *call, const struct job_statuses *jobs)
+{
+    /* On a narrow terminal, these give way to the reason. */
+    static const enum column spare[] = {OWNER, WORKERS, RESTARTS};
+    struct strs lines = format_lines(call->arena, jobs, 0);
+    unsigned hidden = 0;
+
+    for (size_t i = 0; i < ARRAY_LEN(spare) && !fits(&lines, console_width()); i++)
+        lines = format_lines(call->arena, jobs, hidden |= 1U << spare[i]);
+    if (jobs->len)
+        puts(strs_join(call->arena, &lines, "\n"));
 }
 
 /* Another tool lists only the jobs that have its label. */
@@ -47,31 +104,105 @@ static void keep_own(const struct dialect *dialect, struct job_statuses *jobs)
     jobs->len = kept;
 }
 
+struct lister {
+    struct target *target;
+    struct job_filter filter;
+    void (*print)(const struct invocation *call, const struct job_statuses *jobs);
+};
+
+static int read_jobs(const struct invocation *call, const struct lister *lister,
+                     struct job_statuses *jobs, struct err *err)
+{
+    bool with_reasons = !call->json && lister->print == print_table;
+
+    if ((with_reasons ? explain_jobs : select_matching)(lister->target, call->arena,
+                                                        &lister->filter, jobs, err) < 0)
+        return -1;
+    keep_own(call->program->dialect, jobs);
+    return 0;
+}
+
+/* All that a list shows but the ages. */
+static void summarize(struct arena *arena, const struct job_statuses *jobs, struct buf *out)
+{
+    buf_puts(out, "\n");
+    vec_each (job, jobs)
+        buf_printf(out, "%s %d %d %s\n", job->id, job->state, job->restarts,
+                   job->why ? diagnosis_brief(arena, job->why, job) : "");
+}
+
+/* Redraws a terminal each time; elsewhere prints the list again only if it has changed. */
+static int show_again(const struct invocation *call, const struct lister *lister, struct buf *shown,
+                      struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    scoped(buf) struct buf summary = {0};
+    struct invocation turn = *call;
+    struct job_statuses jobs = {0};
+
+    turn.arena = &arena;
+    if (read_jobs(&turn, lister, &jobs, err) < 0)
+        return -1;
+    summarize(&arena, &jobs, &summary);
+    if (!console_width() && text_is(shown->data, summary.data))
+        return 0;
+    fputs(console_width() ? "\033[H\033[J" : shown->len ? "\n" : "", stdout);
+    lister->print(&turn, &jobs);
+    if (!jobs.len)
+        report_notice(call->report, "No jobs found on %s", lister->target->where);
+    buf_truncate(shown, 0);
+    buf_puts(shown, summary.data);
+    return fflush(stdout) == 0 ? 0 : err_set(err, ERR_CLOSED, "the output was closed");
+}
+
+static int watch(const struct invocation *call, const struct lister *lister, struct err *err)
+{
+    scoped(buf) struct buf shown = {0};
+
+    for (;;) {
+        int64_t began = clock_steady();
+
+        if (show_again(call, lister, &shown, err) < 0) {
+            if (!shown.len || err->kind != ERR_UNAVAILABLE)
+                return -1;
+            report_warning(call->report, "%s; trying again", err->message);
+            err_release(err);
+        }
+        /* A long list is read less often, to spare the server. */
+        if (loop_sleep(MAX(WATCH_INTERVAL, MIN(4 * (clock_steady() - began), MINUTE)), err) < 0)
+            return -1;
+    }
+}
+
 int job_list_run(const struct invocation *call,
                  void (*print)(const struct invocation *call, const struct job_statuses *jobs),
                  struct err *err)
 {
     const struct job_list_args *args = call->args;
-    struct job_filter filter = {.state = args->state, .name_contains = args->name_contains};
+    struct lister lister = {
+        NULL, {.state = args->state, .name_contains = args->name_contains}, print};
     struct job_statuses jobs = {0};
-    struct target *target;
 
-    if (cmd_fill_filter(call->arena, &args->select, &filter, err) < 0 ||
-        !(target = cmd_open_target(call, err)) ||
-        select_matching(target, call->arena, &filter, &jobs, err) < 0)
+    if (args->watch && call->json)
+        return err_usage(err, "--watch: it cannot be used with --json, which prints one value");
+    if (cmd_fill_filter(call->arena, &args->select, &lister.filter, err) < 0 ||
+        !(lister.target = cmd_open_target(call, err)))
         return -1;
-    keep_own(call->program->dialect, &jobs);
+    if (args->watch)
+        return watch(call, &lister, err);
+    if (read_jobs(call, &lister, &jobs, err) < 0)
+        return -1;
     if (call->json) {
         json_t *array = json_own(call->arena, json_array());
 
         vec_each (job, &jobs)
-            json_array_append_new(array, status_to_json(job, target->name, false));
+            json_array_append_new(array, status_to_json(job, lister.target->name, false));
         console_print_json(array);
         return 0;
     }
     print(call, &jobs);
     if (!jobs.len)
-        report_notice(call->report, "No jobs found on %s", target->where);
+        report_notice(call->report, "No jobs found on %s", lister.target->where);
     return 0;
 }
 
@@ -85,7 +216,8 @@ const struct command job_list_command = {
     .summary = "list jobs",
     .about =
         "Lists the target's jobs, oldest first. On Kubernetes these are all the JobSets in the "
-        "namespace, whichever tool made them.",
+        "namespace, whichever tool made them. REASON is the kind of blocker that 'job why' "
+        "explains; (stuck) means that waiting cannot help.",
     .example = "muster job list --mine --status Running",
     .opts = job_list_opts,
     .args_size = sizeof(struct job_list_args),

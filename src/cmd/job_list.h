@@ -6,6 +6,7 @@
 struct job_list_args {
     struct filter_args select;
     const char *state, *name_contains;
+    bool watch;
 };
 
 extern const struct opt job_list_opts[];

@@ -5,9 +5,24 @@
 #include "cmd/console.h"
 #include "cmd/ending.h"
 #include "cmd/job.h"
+#include "cmd/why_view.h"
+#include "ops/explain.h"
 #include "ops/follow.h"
 
 #include <stdio.h>
+
+/* Above this many workers, the table has only those that failed, and no more than this. */
+#define ROWS_MAX 16
+
+struct status_args {
+    bool workers;
+};
+
+static const struct opt opts[] = {
+    {"workers", OPT_FIELD(struct status_args, workers),
+     .help = "list every worker with its host, however many there are"},
+    {0},
+};
 
 static const char *moment(struct arena *arena, int64_t time)
 {
@@ -26,30 +41,41 @@ static void print_summary(struct arena *arena, const struct target *target,
     table_add(arena, &table, "Created", moment(arena, status->created));
     if (status->finished)
         table_add(arena, &table, "Finished", moment(arena, status->finished));
-    table_add(arena, &table, "Restarts", arena_printf(arena, "%d", status->restarts));
+    table_add(arena, &table, "Restarts", status_explain_restarts(arena, status));
+    if (status->evictions)
+        table_add(
+            arena, &table, "Evictions",
+            arena_printf(arena, "%d (by the queue; these are not restarts)", status->evictions));
     fputs(table_format(arena, &table), stdout);
 }
 
-static void print_workers(struct arena *arena, const struct job_status *status)
+static void print_workers(struct arena *arena, const struct job_status *status, bool all)
 {
     struct table table = {0};
 
     table_add(arena, &table, "WORKER", "STATE", "CODE", "HOST");
-    vec_each (worker, &status->workers)
+    vec_each (worker, &status->workers) {
+        if (!all && (worker->state != STATE_FAILED || table.rows.len > ROWS_MAX))
+            continue;
         table_add(arena, &table, arena_printf(arena, "%td", worker - status->workers.items),
                   state_names[worker->state],
                   worker->exit_code == NONE ? "-" : arena_printf(arena, "%d", worker->exit_code),
                   text_or(worker->host, "-"));
-    printf("\n%s", table_format(arena, &table));
+    }
+    if (table.rows.len > 1)
+        printf("\n%s", table_format(arena, &table));
 }
 
 static int run(const struct invocation *call, struct err *err)
 {
+    const struct status_args *args = call->args;
     struct arena *arena = call->arena;
+    const char *name = call->operands.items[0];
     struct target *target = cmd_open_target_of_jobs(call, err);
     struct job_status status;
 
-    if (!target || target->ops->status(target, arena, call->operands.items[0], &status, err) < 0)
+    if (!target ||
+        (call->json ? target->ops->status : explain_job)(target, arena, name, &status, err) < 0)
         return -1;
     follow_add_last_lines(target, arena, &status);
     if (call->json) {
@@ -57,7 +83,16 @@ static int run(const struct invocation *call, struct err *err)
         return 0;
     }
     print_summary(arena, target, &status);
-    print_workers(arena, &status);
+    if (status.why->kind != BLOCKER_NONE && status.why->kind != BLOCKER_FAILED &&
+        status.state != STATE_SUCCEEDED && status.state != STATE_CANCELLED) {
+        putchar('\n');
+        why_print(arena, status.why, &status);
+    }
+    if (status.workers.len > 1) {
+        putchar('\n');
+        why_print_grid(arena, &status);
+    }
+    print_workers(arena, &status, args->workers || status.workers.len <= ROWS_MAX);
     if (status.failure.reason) {
         struct strs lines = ending_failure_lines(arena, &status);
 
@@ -71,12 +106,15 @@ static int run(const struct invocation *call, struct err *err)
 const struct command job_status_command = {
     .name = "job status",
     .summary = "show a job's state, its workers and its first failure",
-    .about = "Shows the state of a job and of each worker in its latest attempt. If a worker has "
+    .about = "Shows the state of a job, why it waits, and its latest attempt's workers as a grid "
+             "by slice. If a worker has "
              "failed, shows the one that failed first, with its last lines.",
     .example = "muster job status train",
     .operands = "NAME",
     .min_operands = 1,
     .max_operands = 1,
+    .opts = opts,
+    .args_size = sizeof(struct status_args),
     .settings = destination_only,
     .run = run,
 };

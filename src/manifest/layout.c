@@ -1,6 +1,5 @@
 #include "manifest/layout.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "manifest/keys.h"
 #include "manifest/object.h"
@@ -73,17 +72,12 @@ struct layout layout_of(struct arena *arena, const json_t *jobset)
     return layout;
 }
 
-static int64_t created(const json_t *object)
-{
-    return clock_parse(json_text(object, "metadata", "creationTimestamp"));
-}
-
 int pod_attempt(const json_t *pod, const char *jobset_uid, int64_t jobset_created)
 {
     const char *owner = object_mark(pod, JOBSET_KEY("jobset-uid"));
 
     /* Older JobSet releases do not mark pods with the uid. */
-    if (owner ? !text_is(owner, jobset_uid) : created(pod) < jobset_created)
+    if (owner ? !text_is(owner, jobset_uid) : object_created(pod) < jobset_created)
         return -1;
     return text_int_or(object_mark(pod, JOBSET_KEY("restart-attempt")), 0);
 }
@@ -91,8 +85,8 @@ int pod_attempt(const json_t *pod, const char *jobset_uid, int64_t jobset_create
 /* Whether `pod` is a better witness of its worker than `rival`, which it may have replaced. */
 static bool supersedes(const json_t *pod, const json_t *rival)
 {
-    if (!rival || created(pod) != created(rival))
-        return !rival || created(pod) > created(rival);
+    if (!rival || object_created(pod) != object_created(rival))
+        return !rival || object_created(pod) > object_created(rival);
     return json_at(rival, "metadata", "deletionTimestamp") ||
            text_is(json_text(rival, "status", "phase"), "Failed");
 }
@@ -129,7 +123,7 @@ struct roster roster_of(struct arena *arena, const json_t *jobset, const json_t 
     struct roster roster = {layout_of(arena, jobset),
                             (int)json_int(jobset, 0, "status", "restarts")};
     const char *uid = object_uid(jobset);
-    int64_t since = created(jobset);
+    int64_t since = object_created(jobset);
 
     roster.workers = arena_array(arena, struct worker_pod, (size_t)roster.layout.workers);
     /* The pods may have been read later than the JobSet. */
@@ -153,16 +147,14 @@ const json_t *worker_container_state(const struct worker_pod *worker)
         "state");
 }
 
-static void keep_only(json_t *object, const char *const *keys)
+void pod_spec_trim(json_t *spec)
 {
-    const char *key;
-    json_t *value;
-    void *next;
-
-    json_object_foreach_safe (object, next, key, value) {
-        if (!text_among(key, keys))
-            json_object_del(object, key);
-    }
+    object_keep_only(spec, WORDS("restartPolicy", "nodeSelector", "affinity", "tolerations",
+                                 "schedulingGates", "containers", "initContainers"));
+    json_each (container, json_at(spec, "containers"))
+        object_keep_only(container, WORDS("resources"));
+    json_each (container, json_at(spec, "initContainers"))
+        object_keep_only(container, WORDS("resources", "restartPolicy"));
 }
 
 void pod_trim(json_t *pod)
@@ -172,14 +164,17 @@ void pod_trim(json_t *pod)
               JOBSET_KEY("replicatedjob-name"), COMPLETION_INDEX_KEY);
     json_t *status = json_at(pod, "status");
 
-    keep_only(json_at(pod, "metadata"),
-              WORDS("name", "uid", "creationTimestamp", "deletionTimestamp",
-                    "deletionGracePeriodSeconds", "labels", "annotations"));
-    keep_only(json_at(pod, "metadata", "labels"), marks);
-    keep_only(json_at(pod, "metadata", "annotations"), marks);
-    keep_only(json_at(pod, "spec"), WORDS("nodeName", "restartPolicy"));
-    keep_only(status, WORDS("phase", "reason", "message", "conditions", "containerStatuses",
-                            "initContainerStatuses"));
+    object_keep_only(json_at(pod, "metadata"),
+                     WORDS("name", "uid", "creationTimestamp", "deletionTimestamp",
+                           "deletionGracePeriodSeconds", "labels", "annotations"));
+    object_keep_only(json_at(pod, "metadata", "labels"), marks);
+    object_keep_only(json_at(pod, "metadata", "annotations"), marks);
+    if (json_at(pod, "spec", "nodeName"))
+        object_keep_only(json_at(pod, "spec"), WORDS("nodeName", "restartPolicy"));
+    else
+        pod_spec_trim(json_at(pod, "spec"));
+    object_keep_only(status, WORDS("phase", "reason", "message", "conditions", "containerStatuses",
+                                   "initContainerStatuses"));
     json_each (container, json_at(status, "containerStatuses"))
-        keep_only(container, WORDS("name", "state"));
+        object_keep_only(container, WORDS("name", "state", "lastState", "restartCount", "image"));
 }

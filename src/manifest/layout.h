@@ -42,5 +42,8 @@ int pod_attempt(const json_t *pod, const char *jobset_uid, int64_t jobset_create
 /* The `state` in the status of a worker's container, or NULL. */
 const json_t *worker_container_state(const struct worker_pod *worker);
 
-/* Drops what rosters and statuses do not need, to hold thousands of pods in little memory. */
+/* Keeps only what decides where a pod can go. */
+void pod_spec_trim(json_t *spec);
+
+/* Drops what statuses and diagnoses do not need, to hold thousands of pods in little memory. */
 void pod_trim(json_t *pod);

@@ -1,8 +1,10 @@
 #include "manifest/object.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
-json_t *object_new(struct arena *arena, const char *api, const char *kind, const char *name, const char *namespace)
+json_t *object_new(struct arena *arena, const char *api, const char *kind, const char *name,
+                   const char *namespace)
 {
     return json_own(arena, json_make("{s:s, s:s, s:{s:s, s:s*}}", "apiVersion", api, "kind", kind,
                                      "metadata", "name", name, "namespace", namespace));
@@ -16,6 +18,28 @@ const char *object_name(const json_t *object)
 const char *object_uid(const json_t *object)
 {
     return text_or(json_text(object, "metadata", "uid"), "");
+}
+
+const char *object_namespace(const json_t *object)
+{
+    return text_or(json_text(object, "metadata", "namespace"), "");
+}
+
+int64_t object_created(const json_t *object)
+{
+    return clock_parse(json_text(object, "metadata", "creationTimestamp"));
+}
+
+void object_keep_only(json_t *object, const char *const *keys)
+{
+    const char *key;
+    json_t *value;
+    void *next;
+
+    json_object_foreach_safe (object, next, key, value) {
+        if (!text_among(key, keys))
+            json_object_del(object, key);
+    }
 }
 
 const char *object_mark(const json_t *object, const char *key)

@@ -4,10 +4,16 @@
 #include "base/json.h"
 
 /* `namespace` may be NULL. */
-json_t *object_new(struct arena *arena, const char *api, const char *kind, const char *name, const char *namespace);
+json_t *object_new(struct arena *arena, const char *api, const char *kind, const char *name,
+                   const char *namespace);
 
 const char *object_name(const json_t *object);
 const char *object_uid(const json_t *object);
+const char *object_namespace(const json_t *object);
+int64_t object_created(const json_t *object);
+
+/* Drops all other keys, to save memory. */
+void object_keep_only(json_t *object, const char *const *keys);
 
 /* The label, or else the annotation, with that key. */
 const char *object_mark(const json_t *object, const char *key);

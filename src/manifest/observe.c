@@ -20,6 +20,17 @@ static bool all_ready(const json_t *jobset, const struct layout *layout)
     return !object_condition(jobset, "RestartingJobSet");
 }
 
+/* Older JobSet releases have neither the rule nor the count, and the count is left out while 0. */
+static int free_restarts(const json_t *jobset)
+{
+    const json_t *rules = json_at(jobset, "spec", "failurePolicy", "rules");
+    int64_t all = json_int(jobset, 0, "status", "restarts");
+
+    if (!json_where(rules, "action", "RestartJobSetAndIgnoreMaxRestarts"))
+        return 0;
+    return (int)MAX(all - json_int(jobset, 0, "status", "restartsCountTowardsMax"), 0);
+}
+
 struct job_status observe_jobset(const json_t *jobset, const struct layout *layout)
 {
     const json_t *failed = object_condition(jobset, "Failed");
@@ -34,6 +45,7 @@ struct job_status observe_jobset(const json_t *jobset, const struct layout *layo
         .created = clock_parse(json_text(jobset, "metadata", "creationTimestamp")),
         .finished = clock_parse(ended ? json_text(ended, "lastTransitionTime") : deleted),
         .restarts = (int)json_int(jobset, 0, "status", "restarts"),
+        .free_restarts = free_restarts(jobset),
         .num_slices = layout->slices,
         .num_workers = layout->workers,
         .failure = {.rank = NONE, .exit_code = NONE},
@@ -212,6 +224,12 @@ struct job_status observe_job(struct arena *arena, const json_t *jobset,
             earliest = blame_order(&ending);
             status.failure = (struct failure){rank, ending.exit_code, ending.reason};
         }
+    }
+    vec_each (role, &roster->layout.roles) {
+        int size = role->pods * (int)role->containers.len;
+
+        for (int i = 0; i < role->replicas * size; i++)
+            status.workers.items[role->first_rank + i].slice_size = size;
     }
     if (status.failure.reason)
         status.workers.items[status.failure.rank].state = STATE_FAILED;

@@ -1,6 +1,7 @@
 sources += files(
   'accelerators.c',
   'capacity.c',
+  'diagnosis.c',
   'dialect.c',
   'fit.c',
   'hardware.c',

@@ -61,6 +61,11 @@ json_t *status_to_json(const struct job_status *status, const char *target, bool
     json_put(out, time_or_null(status->created), "created");
     json_put(out, time_or_null(status->finished), "finished");
     json_put(out, json_integer(status->restarts), "restarts");
+    json_put(
+        out,
+        json_integer(status->restarts - status->free_restarts + (status->state == STATE_FAILED)),
+        "failures");
+    json_put(out, json_integer(status->free_restarts), "preemptions");
     json_put(out, number_or_null(status_exit_code(status)), "exit_code");
     if (!whole)
         return out;
@@ -107,6 +112,22 @@ char *exit_code_explain(struct arena *arena, int exit_code)
     if (number < ARRAY_LEN(signals) && signals[number])
         return arena_printf(arena, "exited with code %d (SIG%s)", exit_code, signals[number]);
     return arena_printf(arena, "exited with code %d", exit_code);
+}
+
+char *failure_explain(struct arena *arena, const struct failure *failure)
+{
+    if (failure->rank == NONE)
+        return arena_strdup(arena, failure->reason);
+    return arena_printf(arena, "worker %d %s", failure->rank, failure->reason);
+}
+
+char *status_explain_restarts(struct arena *arena, const struct job_status *status)
+{
+    if (!status->restarts)
+        return arena_strdup(arena, "0");
+    return arena_printf(arena, "%d (%d after a failure, %d after preemption or a listed exit code)",
+                        status->restarts, status->restarts - status->free_restarts,
+                        status->free_restarts);
 }
 
 bool filter_admits(const struct job_filter *filter, const struct job_status *status)

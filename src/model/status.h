@@ -27,6 +27,7 @@ struct worker_status {
     const char *host;
     enum state state;
     int exit_code;
+    int slice_size; /* the workers in its slice; 0 where all slices are alike */
 };
 
 struct failure {
@@ -45,11 +46,15 @@ struct job_status {
     enum state state;
     int64_t created, finished; /* 0 if not yet or unknown */
     int restarts;
+    int free_restarts; /* of those, after a preemption or a listed exit code */
+    int evictions;     /* by a queue, which are no restarts; known only along with `why` */
     int num_slices, num_workers;
 
     /* Of the latest attempt. Lists leave these out. */
     VEC(struct worker_status) workers; /* by rank */
     struct failure failure;            /* the first */
+
+    const struct diagnosis *why; /* NULL unless it was asked for; copies share it */
 };
 
 #define JOB_STATUS_INIT                                                                            \
@@ -69,12 +74,19 @@ struct job_status status_copy(struct arena *arena, const struct job_status *stat
 /* "exited with code 3", or "exited with code 139 (SIGSEGV)". */
 char *exit_code_explain(struct arena *arena, int exit_code);
 
+/* "worker 2 exited with code 1", for a failure that has a reason. */
+char *failure_explain(struct arena *arena, const struct failure *failure);
+
+/* "0", or "3 (1 after a failure, 2 after preemption or a listed exit code)". */
+char *status_explain_restarts(struct arena *arena, const struct job_status *status);
+
 /* Which jobs a command is about. A zeroed one selects them all. */
 struct job_filter {
     const char *state;
     const char *name_contains, *prefix;
     const char *owner;
     struct pairs labels;
+    bool with_reasons; /* a target that knows more than a status says sets `why` */
 };
 
 /* Judges by all but the state, which may be costly to learn. */

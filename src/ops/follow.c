@@ -1,5 +1,6 @@
 #include "ops/follow.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -8,20 +9,48 @@
 #define LAST_BYTES (64 * KIB)
 #define LINE_SHOWN_MAX 2000
 
-char *follow_explain_failure(struct arena *arena, const struct failure *failure)
-{
-    if (failure->rank == NONE)
-        return arena_strdup(arena, failure->reason);
-    return arena_printf(arena, "worker %d %s", failure->rank, failure->reason);
-}
+/* A start that takes less than this needs no explaining. */
+#define USUAL_START (10 * SECOND)
 
 struct narrator {
     struct follow follow;
     struct target *target;
     struct arena *arena;
-    int restarts;        /* NONE before the first status */
-    const char *failure; /* of the current attempt, if it was seen */
+    int restarts;          /* NONE before the first status */
+    const char *failure;   /* of the current attempt, if it was seen */
+    struct diagnosis told; /* the last reason for waiting */
 };
+
+static bool is_news(const struct diagnosis *why, const struct diagnosis *told)
+{
+    /* Restarts and failures are told as they happen. */
+    if (why->kind == BLOCKER_NONE || why->kind == BLOCKER_FAILED)
+        return false;
+    if (why->kind == BLOCKER_STARTING && (!why->since || clock_now() - why->since < USUAL_START))
+        return false;
+    if (why->kind != told->kind || why->outlook != told->outlook)
+        return true;
+    /* These count workers and restarts, which changes all the time. */
+    return why->kind != BLOCKER_STARTING && why->kind != BLOCKER_RESTART_LOOP &&
+           !text_is(why->message, told->message);
+}
+
+static void tell_blocker(struct follow *follow, const struct diagnosis *why)
+{
+    struct narrator *self = container_of(follow, struct narrator, follow);
+    struct report *report = self->target->report;
+
+    if (!is_news(why, &self->told))
+        return;
+    if (why->outlook == OUTLOOK_NEVER)
+        report_warning(report, "waiting cannot help %s: %s", follow->name, why->message);
+    else
+        report_notice(report, "Waiting for %s: %s", follow->name, why->message);
+    if (why->hint && why->outlook != OUTLOOK_WAIT)
+        report_notice(report, "hint: %s", why->hint);
+    self->told = (struct diagnosis){why->kind, why->outlook,
+                                    .message = arena_strdup(self->arena, why->message)};
+}
 
 static int narrate(struct follow *follow, const struct job_status *status, struct err *err)
 {
@@ -35,7 +64,7 @@ static int narrate(struct follow *follow, const struct job_status *status, struc
     }
     self->restarts = status->restarts;
     if (status->failure.reason && !self->failure)
-        self->failure = follow_explain_failure(self->arena, &status->failure);
+        self->failure = failure_explain(self->arena, &status->failure);
     return 0;
 }
 
@@ -45,6 +74,7 @@ int follow_job(struct target *target, struct arena *arena, const struct follow *
     struct narrator narrator = {*request, target, arena, .restarts = NONE};
 
     narrator.follow.on_status = narrate;
+    narrator.follow.on_blocker = tell_blocker;
     narrator.follow.steers = true;
     if (target->ops->follow(target, arena, &narrator.follow, status, err) == 0)
         return 0;

@@ -6,6 +6,7 @@ sources += files(
   'doctor.c',
   'doctor_google.c',
   'doctor_kube.c',
+  'explain.c',
   'follow.c',
   'gke_settings.c',
   'select.c',

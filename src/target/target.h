@@ -6,8 +6,8 @@
 
 #include "base/channel.h"
 #include "base/report.h"
+#include "model/diagnosis.h"
 #include "model/job.h"
-#include "model/status.h"
 
 enum submit_mode {
     SUBMIT_REAL,
@@ -57,6 +57,21 @@ struct follow {
 
     /* Called when the status may have changed, if set. Failure ends the following. */
     int (*on_status)(struct follow *follow, const struct job_status *status, struct err *err);
+
+    /* Called now and then while the job waits, if set, by targets that can tell why. */
+    void (*on_blocker)(struct follow *follow, const struct diagnosis *why);
+};
+
+/* A part of the diagnostic file. */
+struct section {
+    const char *title;
+    const char *source; /* the request, or NULL */
+    json_t *contents;   /* a tree, or text as a string; NULL if there was a problem */
+    const char *problem;
+};
+
+struct sections {
+    VEC_OF(struct section);
 };
 
 struct job_statuses {
@@ -122,6 +137,17 @@ struct target_ops {
 
     /* Stops exactly these jobs: never a later one of the same name. */
     int (*cancel)(struct target *target, const struct job_statuses *jobs, struct err *err);
+
+    /* The rest are optional. As status(), and sets `why`. */
+    int (*explain)(struct target *target, struct arena *arena, const char *name,
+                   struct job_status *status, struct err *err);
+
+    /* Adds sections on the target, and on the job if there is a `name`. They may hold secrets. */
+    int (*inspect)(struct target *target, struct arena *arena, const char *name,
+                   struct sections *sections, struct err *err);
+
+    /* The queues that jobs here can use, or `all` of them, in their public form. */
+    json_t *(*queues)(struct target *target, struct arena *arena, bool all, struct err *err);
 };
 
 struct target {

@@ -112,6 +112,8 @@ static const struct command *const commands[] = {
     &submit_command,
     &list_command,
     &job_logs_command,
+    &job_inspect_command,
+    &job_why_command,
     &job_cancel_command,
     &gcluster_config_set_command,
     &gcluster_config_list_command,

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "client/kube/watch.h"
 #include "manifest/object.h"
+#include "target/kube/explain.h"
 
 /* Beyond the grace period, how long the logs of workers that are being stopped are waited for. */
 #define DRAIN_MARGIN (10 * SECOND)
@@ -19,6 +20,7 @@ struct follower {
     struct kube_watch *jobsets, *pods;
     const char *uid;
     struct log_follower *logs;
+    struct explainer explainer;
 
     struct arena view; /* holds `job` */
     struct kube_job job;
@@ -27,6 +29,7 @@ struct follower {
 
 static void follower_release(struct follower *self)
 {
+    explainer_release(&self->explainer);
     arena_release(&self->arena);
     arena_release(&self->view);
 }
@@ -88,6 +91,7 @@ static int look(struct follower *self, struct err *err)
     }
     self->jobsets->changed = self->pods->changed = false;
     forget_gone_pods(self);
+    explainer_update(&self->explainer, &self->job);
     return 0;
 }
 
@@ -162,7 +166,7 @@ static void rest(const struct follower *self)
 int kube_follow(struct target *target, struct arena *arena, struct follow *follow,
                 struct job_status *last, struct err *err)
 {
-    scoped(follower) struct follower self = {target, follow};
+    scoped(follower) struct follower self = {target, follow, .explainer = {target, follow}};
     struct kube *kube = kube_of(target);
     const char *by_name =
         kube_query(&self.arena, kube_path(&self.arena, kube, &kube_jobsets, NULL), "fieldSelector",
@@ -182,6 +186,7 @@ int kube_follow(struct target *target, struct arena *arena, struct follow *follo
 
         if (self.logs && log_follower_poll(self.logs, &due, err) < 0)
             return -1;
+        explainer_poll(&self.explainer, &self.job, &due);
         if (is_over(&self) || clock_steady() >= deadline)
             break;
         due = MIN(due, self.ended && self.pods->synced ? drain_deadline(&self) : deadline);

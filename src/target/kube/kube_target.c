@@ -5,6 +5,7 @@
 #include "manifest/keys.h"
 #include "manifest/observe.h"
 #include "manifest/stored.h"
+#include "target/kube/explain.h"
 
 #define DELETES_AT_ONCE 32
 
@@ -55,10 +56,11 @@ int kube_job_read(struct target *target, struct arena *arena, const char *name,
 
     if (!jobset)
         return -1;
-    if (kube_list_each(&list, keep_trimmed, pods, err) < 0)
-        return err_wrap(err, "the pods of %s", name);
+
+    int result = kube_list_each(&list, keep_trimmed, pods, err);
+
     *job = kube_job_of(arena, jobset, pods);
-    return 0;
+    return result < 0 ? err_wrap(err, "the pods of %s", name) : 0;
 }
 
 static int kube_status(struct target *target, struct arena *arena, const char *name,
@@ -123,6 +125,9 @@ static const struct target_ops ops = {
     .logs = kube_logs,
     .follow = kube_follow,
     .cancel = kube_cancel,
+    .explain = kube_explain,
+    .inspect = kube_inspect,
+    .queues = kube_queues,
 };
 
 struct target *kube_target_finish(const struct target_request *request, struct kube_target *self,

@@ -52,6 +52,7 @@ struct kube_job {
 
 struct kube_job kube_job_of(struct arena *arena, const json_t *jobset, const json_t *pods);
 
+/* If only the pods cannot be read, it fails with `job` filled in as if there were none. */
 int kube_job_read(struct target *target, struct arena *arena, const char *name,
                   struct kube_job *job, struct err *err);
 
@@ -61,6 +62,8 @@ int kube_list_jobs(struct target *target, struct arena *arena, const struct job_
                    struct job_statuses *jobs, struct err *err);
 int kube_logs(struct target *target, const char *name, const struct log_query *query,
               struct err *err);
+int kube_inspect(struct target *target, struct arena *arena, const char *name,
+                 struct sections *sections, struct err *err);
 int kube_follow(struct target *target, struct arena *arena, struct follow *follow,
                 struct job_status *last, struct err *err);
 

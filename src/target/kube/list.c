@@ -5,6 +5,7 @@
 #include "manifest/keys.h"
 #include "manifest/object.h"
 #include "manifest/observe.h"
+#include "target/kube/explain.h"
 
 /* Names in one selector, which has to fit in a URL. */
 #define NAMES_AT_ONCE 100
@@ -13,6 +14,13 @@
 struct doubt {
     size_t job;
     int pods_missing;
+    json_t *pods; /* only if reasons are wanted */
+};
+
+/* A job whose reason is wanted. */
+struct waiting {
+    size_t job;
+    const json_t *jobset, *pods;
 };
 
 struct listing {
@@ -20,6 +28,7 @@ struct listing {
     const struct job_filter *filter;
     struct job_statuses jobs;
     VEC(struct doubt) doubts;
+    VEC(struct waiting) waiting;
     size_t first, end; /* the doubts whose pods are being read */
 };
 
@@ -32,8 +41,18 @@ static void take_jobset(json_t *jobset, void *context)
 
     if (!filter_admits(self->filter, &status))
         return;
+
+    json_t *pods = NULL;
+
+    if (self->filter->with_reasons && filter_admits_state(self->filter, status.state) &&
+        (status.state == STATE_PENDING || status.state == STATE_SUSPENDED)) {
+        pods = json_own(self->arena, json_array());
+        json_object_del(json_at(jobset, "metadata"), "managedFields");
+        vec_push(self->arena, &self->waiting,
+                 (struct waiting){self->jobs.len, json_keep(self->arena, jobset), pods});
+    }
     if (status.state == STATE_PENDING)
-        vec_push(self->arena, &self->doubts, (struct doubt){self->jobs.len, layout.pods});
+        vec_push(self->arena, &self->doubts, (struct doubt){self->jobs.len, layout.pods, pods});
     vec_push(self->arena, &self->jobs, status_copy(self->arena, &status));
 }
 
@@ -42,13 +61,20 @@ static void take_pod(json_t *pod, void *context)
     struct listing *self = context;
     const char *owner = object_mark(pod, JOBSET_KEY("jobset-name"));
 
-    for (size_t i = self->first; i < self->end && observe_pod_started(pod); i++) {
+    for (size_t i = self->first; i < self->end; i++) {
         struct doubt *doubt = &self->doubts.items[i];
         struct job_status *job = &self->jobs.items[doubt->job];
 
-        if (text_is(job->name, owner) && pod_attempt(pod, job->id, job->created) == job->restarts &&
+        if (!text_is(job->name, owner))
+            continue;
+        if (observe_pod_started(pod) && pod_attempt(pod, job->id, job->created) == job->restarts &&
             --doubt->pods_missing == 0)
             job->state = STATE_RUNNING;
+        if (doubt->pods) {
+            pod_trim(pod);
+            json_array_append(doubt->pods, pod);
+        }
+        break;
     }
 }
 
@@ -92,6 +118,17 @@ static const char *selector_of(struct arena *arena, const struct job_filter *fil
     return terms.len ? strs_join(arena, &terms, ",") : NULL;
 }
 
+static int add_reasons(struct target *target, struct listing *self, bool pods_hidden,
+                       struct err *err)
+{
+    struct listed_job *jobs = arena_array(self->arena, struct listed_job, self->waiting.len);
+
+    vec_each (each, &self->waiting)
+        jobs[each - self->waiting.items] =
+            (struct listed_job){&self->jobs.items[each->job], each->jobset, each->pods};
+    return kube_explain_list(target, self->arena, jobs, self->waiting.len, pods_hidden, err);
+}
+
 int kube_list_jobs(struct target *target, struct arena *arena, const struct job_filter *filter,
                    struct job_statuses *jobs, struct err *err)
 {
@@ -103,12 +140,17 @@ int kube_list_jobs(struct target *target, struct arena *arena, const struct job_
             return err_wrap(err, "%s", target->name);
         report_notice(target->report, "JobSet is not installed on %s", target->name);
     }
-    if (settle_doubts(kube, &self, err) < 0) {
+
+    bool pods_hidden = settle_doubts(kube, &self, err) < 0;
+
+    if (pods_hidden) {
         if (!err_catch(err, ERR_DENIED))
             return err_wrap(err, "%s", target->name);
         report_warning(target->report,
                        "you may not list pods, so a job shown as Pending may be Running");
     }
+    if (self.waiting.len && add_reasons(target, &self, pods_hidden, err) < 0)
+        return -1;
     vec_each (job, &self.jobs) {
         if (filter_admits_state(filter, job->state))
             vec_push(arena, jobs, *job);

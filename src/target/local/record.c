@@ -126,6 +126,7 @@ static void load_status(struct arena *arena, const json_t *job, const json_t *st
         .created = json_int(job, 0, "created"),
         .finished = json_int(stored, 0, "finished"),
         .restarts = (int)json_int(stored, 0, "restarts"),
+        .free_restarts = (int)json_int(stored, 0, "free_restarts"),
         .num_slices = (int)json_int(job, 1, "slices"),
         .num_workers = (int)json_int(job, 1, "workers"),
         .failure.rank = (int)json_int(stored, NONE, "failure", "rank"),
@@ -182,6 +183,7 @@ void record_write_status(const struct record *record, const struct job_status *s
     json_put_text(stored, state_names[status->state], "state");
     json_put(stored, json_integer(status->finished), "finished");
     json_put(stored, json_integer(status->restarts), "restarts");
+    json_put(stored, json_integer(status->free_restarts), "free_restarts");
     json_put(stored, json_boolean(output_lost), "output_lost");
     if (failure->reason)
         json_put(stored,

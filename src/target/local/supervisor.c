@@ -161,6 +161,7 @@ static enum state run_attempts(struct supervisor *self)
     for (;; status->restarts++) {
         int64_t began = clock_steady();
 
+        status->free_restarts = history.restarts - history.charged;
         gang_init(&self->gang, self->plan, self->record, status);
 
         bool by_itself = run_attempt(self);

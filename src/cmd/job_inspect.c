@@ -1,0 +1,96 @@
+#include "base/fs.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/job.h"
+#include "model/names.h"
+#include "ops/explain.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#define PLACE_LEN_MAX 100
+
+struct inspect_args {
+    const char *name;
+    bool show;
+};
+
+static const struct opt opts[] = {
+    {"name", OPT_FIELD(struct inspect_args, name), .value = "NAME",
+     .help = "add this job's objects and events"},
+    {"show", OPT_FIELD(struct inspect_args, show), 's', .help = "also print the file"},
+    {0},
+};
+
+/* PROGRAM-inspect-CLUSTER-YYYYMMDD-HHMMSS.log, unless that is taken. */
+static const char *file_name(const struct invocation *call, const struct target *target)
+{
+    const char *last = strrchr(target->name, '/') ?: strrchr(target->name, ':');
+    char *place = arena_printf(call->arena, "%.*s", PLACE_LEN_MAX, last ? last + 1 : target->name);
+    time_t now = time(NULL);
+    struct tm local;
+    char stamp[32];
+
+    for (char *at = place; *at; at++)
+        *at = isalnum((unsigned char)*at) || *at == '_' ? *at : '-';
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+
+    const char *stem =
+        arena_printf(call->arena, "%s-inspect-%s-%s", call->program->name, place, stamp);
+    const char *path = arena_printf(call->arena, "%s.log", stem);
+
+    for (int copy = 2; fs_exists(path); copy++)
+        path = arena_printf(call->arena, "%s-%d.log", stem, copy);
+    return path;
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    const struct inspect_args *args = call->args;
+    struct strs failed = {0};
+    struct target *target;
+    const char *text;
+
+    if (args->name && name_check_object(args->name, err) < 0)
+        return err_wrap(err, "--name");
+    if (args->show && call->json)
+        return err_usage(err, "--show: it cannot be used with --json");
+    if (!(target = cmd_open_target(call, err)) ||
+        !(text = explain_inspect(target, call->arena, args->name, &failed, err)))
+        return -1;
+
+    const char *path = file_name(call, target);
+
+    if (args->show)
+        fputs(text, stdout);
+    if (fs_write(AT_FDCWD, path, text, strlen(text), FS_PRIVATE, err) < 0)
+        return -1;
+    if (failed.len)
+        report_warning(call->report, "not gathered, as the file explains: %s",
+                       strs_join(call->arena, &failed, ", "));
+    if (call->json)
+        console_print_json(json_own(
+            call->arena, json_make("{s:s, s:o}", "file", path, "failed", json_from_strs(&failed))));
+    else if (args->show)
+        report_notice(call->report, "Saved as %s", path);
+    else
+        puts(path);
+    return 0;
+}
+
+const struct command job_inspect_command = {
+    .name = "job inspect",
+    .summary = "write a diagnostic file to send with a question",
+    .about = "Writes a file in the current directory and prints its name. It starts with why each "
+             "job is waiting, and goes on to the cluster, its nodes, queues, controllers and "
+             "events. Commands, the values of variables and keys are left out. A section that "
+             "cannot be read says so, and does not stop the others.",
+    .example = "muster job inspect --name train --show",
+    .opts = opts,
+    .args_size = sizeof(struct inspect_args),
+    .settings = destination_only,
+    .run = run,
+};

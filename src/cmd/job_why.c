@@ -1,0 +1,46 @@
+#include "base/clock.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/job.h"
+#include "cmd/why_view.h"
+#include "ops/explain.h"
+
+#include <stdio.h>
+
+static int run(const struct invocation *call, struct err *err)
+{
+    struct arena *arena = call->arena;
+    struct target *target = cmd_open_target_of_jobs(call, err);
+    struct job_status status;
+
+    if (!target || explain_job(target, arena, call->operands.items[0], &status, err) < 0)
+        return -1;
+    if (call->json) {
+        console_print_json(json_own(arena, diagnosis_to_json(status.why, &status)));
+        return 0;
+    }
+    printf("%s is %s", text_printable(arena, status.name), state_names[status.state]);
+    if (status.why->kind != BLOCKER_NONE && !state_is_final(status.state))
+        printf(": %s", blocker_name(status.why->kind));
+    if (status.why->since)
+        printf(state_is_final(status.state) ? ", %s ago" : ", for %s",
+               duration_format(arena, MAX(clock_now() - status.why->since, 0) / SECOND * SECOND));
+    puts("\n");
+    why_print(arena, status.why, &status);
+    return 0;
+}
+
+const struct command job_why_command = {
+    .name = "job why",
+    .summary = "say why a job is not running",
+    .about = "Names what holds a job back now, with its numbers, its age and the next step, and "
+             "says whether waiting will help. It looks at the queue, quota, provisioning, nodes, "
+             "images, mounts and containers. For a job that has ended, it says how.",
+    .example = "muster job why train",
+    .operands = "NAME",
+    .min_operands = 1,
+    .max_operands = 1,
+    .settings = destination_only,
+    .run = run,
+};

@@ -1,0 +1,128 @@
+#include "base/clock.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/job.h"
+#include "diagnose/match.h"
+#include "diagnose/workload.h"
+
+#include <stdio.h>
+
+#define WAITING_SHOWN_MAX 10
+
+struct queues_args {
+    bool all;
+};
+
+static const struct opt opts[] = {
+    {"all", OPT_FIELD(struct queues_args, all),
+     .help = "also show ClusterQueues that this namespace has no queue for"},
+    {0},
+};
+
+static const char *amount(struct arena *arena, const json_t *resource, const char *key)
+{
+    double value = amount_of(json_at(resource, key), -1);
+
+    return value < 0 ? "?" : amount_format(arena, json_text(resource, "name"), value);
+}
+
+static const char *count(struct arena *arena, const json_t *object, const char *key)
+{
+    return arena_printf(arena, "%lld", (long long)json_int(object, 0, key));
+}
+
+static void print_flavors(struct arena *arena, const json_t *flavors)
+{
+    struct table table = {0};
+
+    table_add(arena, &table, "FLAVOR", "RESOURCE", "USED", "QUOTA", "FREE", "WAITING");
+    json_each (flavor, flavors) {
+        json_each (resource, json_at(flavor, "resources"))
+            table_add(arena, &table, resource_at ? "" : json_text(flavor, "name"),
+                      json_text(resource, "name"), amount(arena, resource, "used"),
+                      amount(arena, resource, "quota"), amount(arena, resource, "free"),
+                      resource_at ? "" : count(arena, flavor, "waiting"));
+    }
+    if (table.rows.len > 1)
+        printf("\n%s", table_format(arena, &table));
+}
+
+static void print_waiting(struct arena *arena, const json_t *jobs)
+{
+    struct table table = {0};
+
+    table_add(arena, &table, "#", "WAITING JOB", "PRIORITY", "AGE", "NEEDS");
+    json_each (job, jobs) {
+        if (job_at < WAITING_SHOWN_MAX)
+            table_add(arena, &table, arena_printf(arena, "%zu", job_at + 1), json_text(job, "name"),
+                      count(arena, job, "priority"),
+                      duration_format(arena, clock_now() - clock_parse(json_text(job, "created"))),
+                      workload_format_needs(arena, json_at(job, "needs")));
+    }
+    if (json_array_size(jobs))
+        printf("\n%s", table_format(arena, &table));
+    if (json_array_size(jobs) > WAITING_SHOWN_MAX)
+        printf("and %zu more; --json has them all\n", json_array_size(jobs) - WAITING_SHOWN_MAX);
+}
+
+static void print_queue(struct arena *arena, const json_t *queue)
+{
+    struct strs locals = json_to_strs(arena, json_at(queue, "local_queues"));
+    struct table table = {0};
+
+    table_add(arena, &table, "Queue", text_or(strs_join(arena, &locals, ", "), "(none here)"));
+    table_add(arena, &table, "ClusterQueue", json_text(queue, "name"));
+    if (json_text(queue, "cohort"))
+        table_add(arena, &table, "Cohort", json_text(queue, "cohort"));
+    if (json_text(queue, "problem"))
+        table_add(arena, &table, "Inactive", json_text(queue, "problem"));
+    table_add(arena, &table, "Jobs",
+              arena_printf(arena, "%s admitted, %s waiting", count(arena, queue, "admitted"),
+                           count(arena, queue, "waiting")));
+    fputs(table_format(arena, &table), stdout);
+    print_flavors(arena, json_at(queue, "flavors"));
+    print_waiting(arena, json_at(queue, "waiting_jobs"));
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    const struct queues_args *args = call->args;
+    struct target *target = cmd_open_target(call, err);
+
+    if (!target)
+        return -1;
+
+    const json_t *queues = target->ops->queues
+                               ? target->ops->queues(target, call->arena, args->all, err)
+                               : json_own(call->arena, json_array());
+
+    if (!queues)
+        return -1;
+    if (call->json) {
+        console_print_json(queues);
+        return 0;
+    }
+    if (!json_array_size(queues))
+        report_notice(call->report, "No queues on %s: jobs there start at once", target->where);
+    json_each (queue, queues) {
+        fputs(queue_at ? "\n\n" : "", stdout);
+        print_queue(call->arena, queue);
+    }
+    return 0;
+}
+
+const struct command queues_command = {
+    .name = "queues",
+    .summary = "show quota, its use and the jobs that wait for it",
+    .about =
+        "Shows each Kueue queue of the namespace: for each flavor its quota, what is used, what "
+        "is free (with what its cohort can lend) and how many waiting jobs could use it; then "
+        "the waiting jobs in order.",
+    .example = "muster queues --target kube",
+    .opts = opts,
+    .args_size = sizeof(struct queues_args),
+    .settings = destination_only,
+    .run = run,
+};

@@ -1,0 +1,107 @@
+#include "diagnose/snapshot.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "diagnose/finding.h"
+#include "manifest/keys.h"
+#include "manifest/object.h"
+
+static void trim_pod_set(json_t *pod_set)
+{
+    json_t *spec = json_at(pod_set, "template", "spec");
+
+    json_object_del(json_at(pod_set, "template"), "metadata");
+    pod_spec_trim(spec);
+}
+
+static void trim(enum part part, json_t *object)
+{
+    json_object_del(json_at(object, "metadata"), "managedFields");
+    if (part != PART_ACCOUNTS)
+        json_object_del(json_at(object, "metadata"), "annotations");
+    if (part == PART_JOBS || part == PART_DEPLOYMENTS)
+        json_object_del(json_at(object, "spec"), "template");
+    if (part == PART_NODES)
+        object_keep_only(json_at(object, "status"), WORDS("allocatable", "conditions"));
+    json_each (pod_set, json_at(object, "spec", "podSets"))
+        trim_pod_set(pod_set);
+}
+
+static const char *owner_uid(const json_t *object)
+{
+    const json_t *owner = json_array_get(json_at(object, "metadata", "ownerReferences"), 0);
+
+    return text_or(json_text(object, "involvedObject", "uid"),
+                   text_or(object_mark(object, KUEUE_KEY("job-uid")), json_text(owner, "uid")));
+}
+
+void snapshot_add(struct arena *arena, struct snapshot *snapshot, enum part part, json_t *object)
+{
+    if (part == PART_WORKLOADS && object_condition(object, "Finished"))
+        return;
+    if (!snapshot->items[part]) {
+        snapshot->items[part] = json_own(arena, json_array());
+        snapshot->by_owner[part] = json_own(arena, json_object());
+    }
+    trim(part, object);
+    json_array_append(snapshot->items[part], object);
+    if (owner_uid(object))
+        json_add(snapshot->by_owner[part], json_incref(object), owner_uid(object));
+}
+
+bool snapshot_is_complete(const struct snapshot *snapshot, enum part part)
+{
+    return snapshot->sight[part] == SIGHT_WHOLE || snapshot->sight[part] == SIGHT_NO_KIND;
+}
+
+const json_t *snapshot_find(const struct snapshot *snapshot, enum part part, const char *name)
+{
+    json_each (item, name ? snapshot->items[part] : NULL) {
+        if (text_is(object_name(item), name))
+            return item;
+    }
+    return NULL;
+}
+
+const json_t *snapshot_of(const struct snapshot *snapshot, enum part part, const json_t *owner)
+{
+    return json_at(snapshot->by_owner[part], object_uid(owner));
+}
+
+const char *snapshot_names(struct arena *arena, const struct snapshot *snapshot, enum part part)
+{
+    struct strs names = {0};
+
+    json_each (item, snapshot->items[part])
+        vec_push(arena, &names, object_name(item));
+    return names.len ? list_some(arena, &names) : "none";
+}
+
+int64_t event_began(const json_t *event)
+{
+    return clock_parse(text_or(
+        json_text(event, "firstTimestamp"),
+        text_or(json_text(event, "eventTime"), json_text(event, "metadata", "creationTimestamp"))));
+}
+
+int64_t event_time(const json_t *event)
+{
+    const char *last =
+        text_or(json_text(event, "series", "lastObservedTime"), json_text(event, "lastTimestamp"));
+
+    return last ? clock_parse(last) : event_began(event);
+}
+
+const json_t *event_latest(const json_t *events, const char *const *reasons)
+{
+    const json_t *latest = NULL;
+
+    for (; *reasons; reasons++) {
+        json_each (event, events) {
+            if (text_is(json_text(event, "reason"), *reasons) &&
+                event_time(event) >= event_time(latest))
+                latest = event;
+        }
+    }
+    return latest;
+}
