@@ -1,0 +1,34 @@
+"""JobSets as other tools make them."""
+
+from support import eventually
+
+JOBSET = "jobset.sigs.k8s.io/"
+KUEUE = "kueue.x-k8s.io/"
+TPU = "google.com/tpu"
+
+
+def plain_jobset(name, *, pods=1, slices=1, limits=None, image="none", queue=None, **parts):
+    """`parts` add to the `container`, `pod` or `spec`, or are the `labels` or `annotations`."""
+    container = {"name": "c", "image": image, "command": ["sleep", "300"]}
+    container |= {"resources": {"limits": limits or {}}, **parts.get("container", {})}
+    pod = {"restartPolicy": "Never", "terminationGracePeriodSeconds": 0, "containers": [container]}
+    job = {"parallelism": pods, "completions": pods, "backoffLimit": parts.get("backoff", 0)}
+    job["template"] = {"spec": pod | parts.get("pod", {})}
+    role = {"name": "w", "replicas": slices, "template": {"spec": job}}
+    labels = parts.get("labels", {}) | ({f"{KUEUE}queue-name": queue} if queue else {})
+    metadata = {"name": name, "labels": labels, "annotations": parts.get("annotations", {})}
+    spec = {"replicatedJobs": [role], **parts.get("spec", {})}
+    return {"kind": "JobSet", "metadata": metadata, "spec": spec}
+
+
+def blocked(muster, name, kind, can_ever_run, *phrases):
+    """Waits until `job why` gives that kind, with these phrases in its message."""
+
+    def check():
+        why = muster("job", "why", name, "--target", "kube", "--json").json
+        assert (why["kind"], why["can_ever_run"]) == (kind, can_ever_run), why
+        for phrase in phrases:
+            assert phrase in why["message"]
+        return why
+
+    return eventually(check)
