@@ -20,7 +20,8 @@ static void merge_list(json_t *list, const json_t *patch)
         size_t at = 0;
 
         /* Only among the original items, since a patch may mount one volume twice. */
-        while (at < known && !text_is(json_text(json_array_get(list, at), "name"), json_text(item, "name")))
+        while (at < known &&
+               !text_is(json_text(json_array_get(list, at), "name"), json_text(item, "name")))
             at++;
         if (text_is(json_text(item, "$patch"), "delete")) {
             known -= at < known && json_array_remove(list, at) == 0;
@@ -32,7 +33,8 @@ static void merge_list(json_t *list, const json_t *patch)
         }
         /* A variable has a value or a source, and never both. */
         if (json_at(item, "value") || json_at(item, "valueFrom"))
-            json_object_del(json_array_get(list, at), json_at(item, "value") ? "valueFrom" : "value");
+            json_object_del(json_array_get(list, at),
+                            json_at(item, "value") ? "valueFrom" : "value");
         patch_merge(json_array_get(list, at), item);
     }
 }
@@ -62,7 +64,8 @@ void patch_merge(json_t *object, const json_t *patch)
 }
 
 /* A mistyped name adds an item where it was meant to change one, and that item is incomplete. */
-static int refuse_stranger(const json_t *list, const json_t *item, const char *what, const char *lack, struct err *err)
+static int refuse_stranger(const json_t *list, const json_t *item, const char *what,
+                           const char *lack, struct err *err)
 {
     scoped(arena) struct arena arena = {0};
     struct strs names = {0};
@@ -72,7 +75,9 @@ static int refuse_stranger(const json_t *list, const json_t *item, const char *w
             vec_push(&arena, &names, text_or(json_text(other, "name"), ""));
     }
     err_usage(err, "the %s '%s' has no %s", what, text_or(json_text(item, "name"), ""), lack);
-    return names.len ? err_hint(err, "to change one that is there, name %s", strs_join(&arena, &names, " or ")) : -1;
+    return names.len ? err_hint(err, "to change one that is there, name %s",
+                                strs_join(&arena, &names, " or "))
+                     : -1;
 }
 
 static int check_roles(const json_t *roles, struct err *err)
@@ -82,7 +87,8 @@ static int check_roles(const json_t *roles, struct err *err)
     /* From the last, where the patch has added its own. */
     for (size_t i = json_array_size(roles); i-- > 0;) {
         const json_t *role = json_array_get(roles, i);
-        const json_t *containers = json_at(role, "template", "spec", "template", "spec", "containers");
+        const json_t *containers =
+            json_at(role, "template", "spec", "template", "spec", "containers");
 
         if (!json_text(role, "name") || !json_text(json_array_get(containers, 0), "image"))
             return refuse_stranger(roles, role, "replicated job", "container with an image", err);
@@ -94,7 +100,8 @@ static int check_roles(const json_t *roles, struct err *err)
     return 0;
 }
 
-static int check_identity(const struct job *job, const json_t *jobset, const char *namespace, struct err *err)
+static int check_identity(const struct job *job, const json_t *jobset, const char *namespace,
+                          struct err *err)
 {
     const char *placed = json_text(jobset, "metadata", "namespace"), *key;
     json_t *value;
@@ -102,7 +109,8 @@ static int check_identity(const struct job *job, const json_t *jobset, const cha
     json_object_foreach ((json_t *)jobset, key, value) {
         if (!text_among(key, WORDS("apiVersion", "kind", "metadata", "spec"))) {
             err_usage(err, "a JobSet has no '%s'", key);
-            return err_hint(err, "a patch starts at the JobSet's top, with metadata or spec; see --dry-run");
+            return err_hint(
+                err, "a patch starts at the JobSet's top, with metadata or spec; see --dry-run");
         }
     }
     if (!text_is(json_text(jobset, "kind"), "JobSet"))
@@ -114,9 +122,29 @@ static int check_identity(const struct job *job, const json_t *jobset, const cha
     return 0;
 }
 
+/* A key that was left with nothing under it is null, and would take the job out of its queue. */
+static int check_marks(const json_t *patch, struct err *err)
+{
+    if (!json_object_size(patch))
+        return err_usage(err, "the file is empty");
+    for (const char *const *key = WORDS("labels", "annotations"); *key; key++) {
+        const json_t *marks = json_at(patch, "metadata", *key);
+
+        if (marks && !json_is_object(marks))
+            return err_usage(err, "metadata.%s must be a map; remove one of them with KEY: null",
+                             *key);
+    }
+    return 0;
+}
+
 int patch_check(const struct job *job, const json_t *jobset, const char *namespace, struct err *err)
 {
-    if (check_identity(job, jobset, namespace, err) < 0 || check_roles(json_at(jobset, "spec", "replicatedJobs"), err) < 0)
+    vec_each (patch, &job->patches) {
+        if (check_marks(*patch, err) < 0)
+            return job_blame(job, "patch", err);
+    }
+    if (check_identity(job, jobset, namespace, err) < 0 ||
+        check_roles(json_at(jobset, "spec", "replicatedJobs"), err) < 0)
         return job_blame(job, "patch", err);
     return 0;
 }

@@ -10,6 +10,7 @@ from support import eventually
 from support.pools import G, Site, env_of, pod_of
 
 LABEL = "gcluster.google.com/workload"
+SMALL_JOB = ["job", "submit", "-nj", "-ii", "-etrue", "--compute-type=n2-standard-2"]
 # The bed's real nodes are no n2-standard-2, and have few CPUs to give.
 ANYWHERE = """
 spec:
@@ -285,15 +286,7 @@ def test_15_several_queues_need_a_choice(gcluster, cloud, kube):
 @pytest.mark.standin_off
 def test_16_of_two_submits_at_once_one_fails(muster, gcluster, cloud):
     cloud.gke.ip.delay = 0.3
-    words = [
-        "job",
-        "submit",
-        *cloud.gke.flags,
-        "-nj",
-        "-ii",
-        "-etrue",
-        "--compute-type=n2-standard-2",
-    ]
+    words = [*SMALL_JOB, *cloud.gke.flags]
     rivals = [gcluster.start(*words) for _ in range(2)]
     assert sorted(rival.wait(code=None).code for rival in rivals) == [0, 1]
     assert not (muster.home / ".kube").exists()
@@ -339,15 +332,7 @@ def test_20_the_machine_is_selected_and_wired(gcluster):
 
 @pytest.mark.standin_off
 def test_21_zones_directories_and_files_are_right(muster, gcluster, cloud, kube):
-    words = [
-        "job",
-        "submit",
-        *cloud.gke.flags,
-        "-nj",
-        "-ii",
-        "-etrue",
-        "--compute-type=n2-standard-2",
-    ]
+    words = [*SMALL_JOB, *cloud.gke.flags]
     assert "can hold 13 x" in gcluster(*words, "--num-nodes=13", code=1).err  # not 12 in each zone
     assert "is a directory" in gcluster(*words, "-o", ".", code=1).err
     gcluster(*words, "--mount=gs://b/dir:/d", "--env=TOKEN=x", "-o", "out/j.yaml")

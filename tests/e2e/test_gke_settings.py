@@ -120,6 +120,8 @@ def test_a_patch_that_misses_is_refused(muster):
         ({"metadata": {"name": "other"}}, "cannot change the name"),
         (pod_patch("main", hostPID=True), "name main-job"),
         (pod_patch(containers=[{"name": "main"}]), "name workload-container"),
+        ({"metadata": {"labels": None}}, "metadata.labels must be a map"),
+        ({}, "the file is empty"),
         ({"spec": None}, "no replicated job"),
     ]:
         assert complaint in patched(muster, patch, code=2).err
