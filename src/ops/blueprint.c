@@ -1,6 +1,7 @@
 #include "ops/blueprint.h"
 
 #include "base/loop.h"
+#include "infra/kind.h"
 
 static int check_groups(const struct blueprint *blueprint, const char *flag,
                         const struct strs *given, struct err *err)
@@ -131,6 +132,12 @@ struct plan blueprint_run_plan(const struct blueprint_run *run)
     return all;
 }
 
+bool stage_cannot_reach(const struct stage *stage, const struct err *err)
+{
+    return err->kind == ERR_UNAVAILABLE || err->kind == ERR_TIMEOUT ||
+           (!stage->site.kube && err->kind != ERR_INTERRUPTED);
+}
+
 void stage_note(struct stage *stage, const char *format, ...)
 {
     va_list args;
@@ -151,4 +158,20 @@ struct plan stage_part(const struct stage *stage, bool (*wanted)(const struct st
             vec_push(part.arena, &part.steps, *step);
     }
     return part;
+}
+
+const struct step *plan_find_change(const struct plan *plan, const struct kind *kind,
+                                    const char *link)
+{
+    vec_each (step, &plan->steps) {
+        if ((*step)->kind == kind && (*step)->action && link_same((*step)->url, link))
+            return *step;
+    }
+    return NULL;
+}
+
+void stage_keep(struct stage *stage, struct step *step)
+{
+    step->action = ACTION_NONE;
+    vec_push(stage->plan.arena, &stage->kept, step->url);
 }

@@ -62,7 +62,21 @@ struct procedure {
 int blueprint_run_stages(struct blueprint_run *run, const struct procedure *procedure,
                          struct err *err);
 
+/* Whether `err` says only that the API server of the stage's cluster did not answer. */
+bool stage_cannot_reach(const struct stage *stage, const struct err *err);
+
 void stage_note(struct stage *stage, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* The steps of a stage that `wanted` picks. They are shared, not copied. */
 struct plan stage_part(const struct stage *stage, bool (*wanted)(const struct step *step));
+
+/* The step that has something to do about the resource of that kind and link, or NULL. */
+const struct step *plan_find_change(const struct plan *plan, const struct kind *kind,
+                                    const char *link);
+
+/* Takes a deletion back. The resource stays in the state. */
+void stage_keep(struct stage *stage, struct step *step);
+
+/* Keeps the networks if another cluster uses one, and otherwise adds the rules that GKE left. */
+int stage_check_networks(const struct blueprint_run *run, struct stage *stage, const char *project,
+                         struct err *err);

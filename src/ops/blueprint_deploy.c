@@ -164,16 +164,18 @@ static int check_cluster_side(struct blueprint_run *run, struct stage *stage, st
     struct arena *arena = stage->plan.arena;
     struct plan part = stage_part(stage, is_in_cluster);
     const struct step *pending = pending_cluster(run, stage);
-    bool can_ask = !pending;
+    bool can_ask = !pending || pending->action == ACTION_UPDATE;
 
-    /* The change may be the very one that lets this machine in. */
-    if (pending && pending->action == ACTION_UPDATE && part.steps.len &&
-        !(can_ask = site_kube(&stage->site, err))) {
-        stage_note(stage, "%s; the objects in it are compared after its update", err->message);
+    if (can_ask && survey_in_cluster(run, stage, &part, err) < 0) {
+        /* The update may be the very one that lets this machine in. */
+        if (!pending || !stage_cannot_reach(stage, err))
+            return -1;
+        stage_note(stage, "%s; the objects in the cluster are compared after its update",
+                   err->message);
         err_release(err);
+        stage->site.kube = NULL;
+        can_ask = false;
     }
-    if (can_ask && survey_in_cluster(run, stage, &part, err) < 0)
-        return -1;
     wanted_each(each, run, stage)
     {
         struct step *step = (*each)->step;

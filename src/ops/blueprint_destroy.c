@@ -42,22 +42,6 @@ static bool is_doomed(const struct step *step)
     return step->action != ACTION_NONE;
 }
 
-static bool is_of_network(const struct kind *kind)
-{
-    return kind == &kind_network || kind == &kind_subnet || kind == &kind_firewall ||
-           kind == &kind_router || kind == &kind_address;
-}
-
-static const struct step *find_doomed(const struct plan *plan, const struct kind *kind,
-                                      const char *link)
-{
-    vec_each (step, &plan->steps) {
-        if ((*step)->kind == kind && is_doomed(*step) && link_same((*step)->url, link))
-            return *step;
-    }
-    return NULL;
-}
-
 /* What the state lists, and what the blueprint wants besides. */
 static json_t *candidates(const struct blueprint_run *run, const struct stage *stage)
 {
@@ -88,9 +72,9 @@ static bool goes_by_itself(const struct stage *stage, const json_t *entry)
     /* Roles go with their account, and pools and objects with their cluster. */
     if (kind->part)
         return strstr(url, "//cloudresourcemanager.") &&
-               find_doomed(&stage->plan, &kind_account,
-                           text_after(json_text(entry, "member"), "serviceAccount:"));
-    if (find_doomed(&stage->plan, &kind_cluster, json_text(entry, "cluster")))
+               plan_find_change(&stage->plan, &kind_account,
+                                text_after(json_text(entry, "member"), "serviceAccount:"));
+    if (plan_find_change(&stage->plan, &kind_cluster, json_text(entry, "cluster")))
         return false;
 
     /* These two would take along what others have put in them. */
@@ -162,7 +146,7 @@ static int survey_objects(const struct blueprint_run *run, struct stage *stage,
     stage->site.cluster = cluster_name_of(stage->plan.arena, cluster);
     if (survey(run, stage, within, err) == 0 || err_catch(err, ERR_NOT_FOUND))
         return 0;
-    if (stage->site.kube || err->kind == ERR_INTERRUPTED)
+    if (!stage_cannot_reach(stage, err))
         return -1;
     stage_note(stage, "%s; the objects in that cluster stay", err->message);
     err_release(err);
@@ -212,12 +196,6 @@ static int check_cluster(const struct blueprint_run *run, struct stage *stage, s
     return 0;
 }
 
-static void keep(struct stage *stage, struct step *step)
-{
-    step->action = ACTION_NONE;
-    vec_push(stage->plan.arena, &stage->kept, step->url);
-}
-
 static int check_bucket(const struct blueprint_run *run, struct stage *stage, struct step *step,
                         struct err *err)
 {
@@ -231,103 +209,10 @@ static int check_bucket(const struct blueprint_run *run, struct stage *stage, st
     int holds = step->live ? bucket_has_objects(stage->site.google, step->url, err) : 0;
 
     if (holds > 0) {
-        keep(stage, step);
+        stage_keep(stage, step);
         stage_note(stage, "%s: holds objects, and stays; empty it, or set force_destroy", step->id);
     }
     return holds < 0 ? err_wrap(err, "%s", step->id) : 0;
-}
-
-static bool uses_network(const json_t *cluster, const char *url)
-{
-    bool uses = link_same(
-        text_or(json_text(cluster, "networkConfig", "network"), json_text(cluster, "network")),
-        url);
-
-    json_each (pool, json_at(cluster, "nodePools")) {
-        json_each (each, json_at(pool, "networkConfig", "additionalNodeNetworkConfigs"))
-            uses |= link_same(json_text(each, "network"), url);
-    }
-    return uses;
-}
-
-/* The name of a cluster on one of the stage's networks that this run does not delete, or NULL. */
-static const char *find_tenant(const struct blueprint_run *run, const struct stage *stage,
-                               const char *project, const json_t *clusters)
-{
-    struct plan all = blueprint_run_plan(run);
-
-    json_each (cluster, json_at(clusters, "clusters")) {
-        const char *name = text_or(json_text(cluster, "name"), "");
-        const char *id = arena_printf(all.arena, "projects/%s/locations/%s/clusters/%s", project,
-                                      text_or(json_text(cluster, "location"), ""), name);
-
-        vec_each (step, &stage->plan.steps) {
-            if ((*step)->kind == &kind_network && is_doomed(*step) &&
-                uses_network(cluster, (*step)->url) && !find_doomed(&all, &kind_cluster, id))
-                return name;
-        }
-    }
-    return NULL;
-}
-
-/* GKE leaves some of its firewall rules behind, and they would hold on to their network. */
-static void add_stray_rules(struct stage *stage, const char *project, const json_t *rules)
-{
-    json_each (rule, json_at(rules, "items")) {
-        const char *name = text_or(json_text(rule, "name"), "");
-        const char *url = google_url(stage->plan.arena, "compute",
-                                     "compute/v1/projects/%s/global/firewalls/%s", project, name);
-
-        if (!find_doomed(&stage->plan, &kind_network, json_text(rule, "network")) ||
-            find_doomed(&stage->plan, &kind_firewall, url))
-            continue;
-        if (!text_starts(name, "gke-") && !text_starts(name, "k8s-")) {
-            stage_note(stage,
-                       "firewall/%s: is not this deployment's, and its network cannot go while it "
-                       "is there",
-                       name);
-            continue;
-        }
-
-        struct step *step = plan_add(&stage->plan, &kind_firewall, url, NULL);
-
-        step->stranger = STRANGER_NAMED;
-        step->why = "GKE made it on a network that goes";
-    }
-}
-
-static int check_networks(const struct blueprint_run *run, struct stage *stage, const char *project,
-                          struct err *err)
-{
-    struct arena *arena = stage->plan.arena;
-    struct google *google = stage->site.google;
-    struct google_call *rules = google_start(
-        arena, google,
-        &(struct google_request){
-            .url = google_url(arena, "compute", "compute/v1/projects/%s/global/firewalls", project),
-            .list = "items"});
-    struct google_call *clusters = google_start(
-        arena, google,
-        &(struct google_request){
-            .url = google_url(arena, "container", "v1/projects/%s/locations/-/clusters", project)});
-
-    if (!google_wait(rules, err) ||
-        (!google_wait(clusters, err) && clusters->fault != GOOGLE_API_DISABLED))
-        return -1;
-    err_release(err);
-
-    const char *tenant = find_tenant(run, stage, project, clusters->reply);
-
-    if (!tenant) {
-        add_stray_rules(stage, project, rules->reply);
-        return 0;
-    }
-    stage_note(stage, "the networks stay, with all that is in them: cluster '%s' uses one", tenant);
-    vec_each (step, &stage->plan.steps) {
-        if (is_of_network((*step)->kind) && is_doomed(*step))
-            keep(stage, *step);
-    }
-    return 0;
 }
 
 static void order(struct stage *stage)
@@ -365,7 +250,7 @@ static int check_stage(struct blueprint_run *run, struct stage *stage, struct er
             vec_push(arena, &projects, project);
     }
     vec_each (project, &projects) {
-        if (check_networks(run, stage, *project, err) < 0)
+        if (stage_check_networks(run, stage, *project, err) < 0)
             return -1;
     }
     order(stage);

@@ -2,6 +2,7 @@ sources += files(
   'blueprint.c',
   'blueprint_deploy.c',
   'blueprint_destroy.c',
+  'blueprint_networks.c',
   'config.c',
   'doctor.c',
   'doctor_google.c',

@@ -151,6 +151,8 @@ void copy_fields(json_t *to, const json_t *from, const struct copy *table)
     for (; table->to; table++) {
         const json_t *value = field_at(from, table->from);
 
+        if (value && table->wide)
+            value = json_own(&arena, json_string(json_compact(&arena, value)));
         if (value)
             json_store(to, json_deep_copy(value), strs_split(&arena, table->to, '.').items);
     }

@@ -60,6 +60,7 @@ const char *build_suffix(const struct build *build);
 /* A field of a request, and the setting that it is a copy of. Both are paths, as in kind.h. */
 struct copy {
     const char *to, *from;
+    bool wide; /* the field is a 64-bit number, which Google takes as text */
 };
 
 /* Copies those that are set. The table ends with a zeroed row. */

@@ -15,7 +15,7 @@ static const struct copy cluster_fields[] = {
     {"releaseChannel.channel", "release_channel"},
     {"ipAllocationPolicy.clusterSecondaryRangeName", "pods_ip_range_name"},
     {"ipAllocationPolicy.servicesSecondaryRangeName", "services_ip_range_name"},
-    {"defaultMaxPodsConstraint.maxPodsPerNode", "default_max_pods_per_node"},
+    {"defaultMaxPodsConstraint.maxPodsPerNode", "default_max_pods_per_node", .wide = true},
     {"networkConfig.defaultEnablePrivateNodes", "enable_private_nodes"},
     {"controlPlaneEndpointsConfig.dnsEndpointConfig.allowExternalTraffic",
      "enable_external_dns_endpoint"},

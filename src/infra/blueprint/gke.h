@@ -6,6 +6,8 @@
 int build_cluster(struct build *build, struct err *err);
 int build_pool(struct build *build, struct err *err);
 
+int pool_check_settings(const struct build *build, struct err *err);
+
 /* A pool with what every pool of the module has: account, labels, hardening. A new reference. */
 json_t *pool_basis(const struct build *build, const char *machine_type);
 

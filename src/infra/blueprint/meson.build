@@ -14,6 +14,7 @@ sources += files(
   'objects.c',
   'policy.c',
   'pool.c',
+  'pool_rules.c',
   'preflight.c',
   'range.c',
   'read.c',

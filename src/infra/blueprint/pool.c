@@ -66,7 +66,7 @@ static const struct copy pool_fields[] = {
     {"locations", "zones"},
     {"management.autoRepair", "auto_repair"},
     {"management.autoUpgrade", "auto_upgrade"},
-    {"maxPodsConstraint.maxPodsPerNode", "max_pods_per_node"},
+    {"maxPodsConstraint.maxPodsPerNode", "max_pods_per_node", .wide = true},
     {"networkConfig.enablePrivateNodes", "enable_private_nodes"},
     {"placementPolicy.type", "placement_policy.type"},
     {"placementPolicy.policyName", "placement_policy.name"},
@@ -86,12 +86,13 @@ static const struct copy pool_fields[] = {
 
 static const struct copy accelerator_fields[] = {
     {"acceleratorType", "type"},
-    {"acceleratorCount", "count"},
+    {"acceleratorCount", "count", .wide = true},
     {"gpuDriverInstallationConfig.gpuDriverVersion",
      "gpu_driver_installation_config.gpu_driver_version"},
     {"gpuPartitionSize", "gpu_partition_size"},
     {"gpuSharingConfig.gpuSharingStrategy", "gpu_sharing_config.gpu_sharing_strategy"},
-    {"gpuSharingConfig.maxSharedClientsPerGpu", "gpu_sharing_config.max_shared_clients_per_gpu"},
+    {"gpuSharingConfig.maxSharedClientsPerGpu", "gpu_sharing_config.max_shared_clients_per_gpu",
+     .wide = true},
     {0},
 };
 
@@ -162,7 +163,7 @@ static void set_machine(const struct build *build, json_t *pool, const struct sh
     if (json_array_size(gpus))
         json_put(config, copy_records(gpus, accelerator_fields), "accelerators");
     if (threads)
-        json_put(config, json_integer(threads), "advancedMachineFeatures", "threadsPerCore");
+        json_put(config, json_sprintf("%d", threads), "advancedMachineFeatures", "threadsPerCore");
     if (fabric && !json_at(in, "local_ssd_count_ephemeral_storage") &&
         !json_at(in, "local_ssd_count_nvme_block"))
         json_put(config, json_integer(fabric == FABRIC_RDMA ? 32 : 16),
@@ -178,77 +179,6 @@ static void set_machine(const struct build *build, json_t *pool, const struct sh
                  "networkConfig", "additionalNodeNetworkConfigs");
     json_put(config, json_boolean(text_is(json_text(in, "image_type"), "COS_CONTAINERD")), "gvnic",
              "enabled");
-}
-
-static int check_conflicts(const struct build *build, struct err *err)
-{
-    const json_t *in = build->in;
-    const char *consumes = json_text(in, "reservation_affinity", "consume_reservation_type");
-    bool reserved = !text_is(consumes, "NO_RESERVATION"),
-         specific = text_is(consumes, "SPECIFIC_RESERVATION");
-    bool flex = json_flag(in, "enable_flex_start"),
-         queued = json_flag(in, "enable_queued_provisioning"), spot = json_flag(in, "spot");
-    bool fixed = json_at(in, "static_node_count");
-    bool scaled = json_int(in, 0, "autoscaling_total_min_nodes") != 0 ||
-                  json_int(in, 0, "autoscaling_total_max_nodes") != 1000 ||
-                  json_at(in, "autoscaling_min_node_count") ||
-                  json_at(in, "autoscaling_max_node_count") ||
-                  json_int(in, 0, "initial_node_count");
-    size_t zones = json_array_size(json_at(in, "zones"));
-    const struct {
-        bool wrong;
-        const char *setting, *why;
-    } rules[] = {
-        {fixed && scaled, "static_node_count",
-         "cannot go with autoscaling_* or initial_node_count"},
-        {json_int(in, 0, "autoscaling_total_min_nodes") >
-             json_int(in, 0, "autoscaling_total_max_nodes"),
-         "autoscaling_total_min_nodes", "is above the most"},
-        {json_at(in, "autoscaling_min_node_count") &&
-             json_int(in, 0, "autoscaling_min_node_count") >
-                 json_int(in, -1, "autoscaling_max_node_count"),
-         "autoscaling_min_node_count", "needs an autoscaling_max_node_count that is no lower"},
-        {json_int(in, 0, "num_node_pools") > 1 && json_int(in, 0, "num_slices") > 1, "num_slices",
-         "cannot go with num_node_pools"},
-        {!json_int(in, 0, "num_node_pools") && !json_int(in, 0, "num_slices"), "num_slices",
-         "cannot be 0 along with num_node_pools"},
-        {json_array_size(json_at(in, "reservation_affinity", "specific_reservations")) != specific,
-         "reservation_affinity",
-         "SPECIFIC_RESERVATION takes exactly one reservation, and the other types none"},
-        {specific && !zones, "reservation_affinity", "needs 'zones'"},
-        {spot && (reserved || flex || queued), "spot",
-         "cannot go with a reservation, flex-start or queued provisioning"},
-        {reserved && (flex || queued), "reservation_affinity",
-         "cannot go with flex-start or queued provisioning"},
-        {flex && (fixed || json_flag(in, "auto_repair")), "enable_flex_start",
-         "needs auto_repair: false, and no static_node_count"},
-        {queued && json_int(in, 0, "autoscaling_total_min_nodes"), "enable_queued_provisioning",
-         "needs autoscaling_total_min_nodes: 0"},
-        {json_at(in, "placement_policy", "type") && zones != 1, "placement_policy",
-         "COMPACT needs exactly one zone in 'zones'"},
-        {json_int(in, 0, "local_ssd_count_ephemeral_storage") &&
-             json_int(in, 0, "local_ssd_count_nvme_block"),
-         "local_ssd_count_nvme_block", "cannot go with local_ssd_count_ephemeral_storage"},
-    };
-
-    for (size_t i = 0; i < ARRAY_LEN(rules); i++) {
-        if (rules[i].wrong)
-            return build_fail(build, rules[i].setting, err, "%s", rules[i].why);
-    }
-    return 0;
-}
-
-static int check_zones(const struct build *build, struct err *err)
-{
-    const char *region =
-        gke_region_of(build->arena, cluster_name_of(build->arena, build->cluster).location);
-
-    json_each (zone, json_at(build->in, "zones")) {
-        if (!text_is(gke_region_of(build->arena, json_string_value(zone)), region))
-            return build_fail(build, "zones", err, "%s is not in the cluster's region, %s",
-                              json_string_value(zone), region);
-    }
-    return 0;
 }
 
 static int set_capacity(const struct build *build, json_t *pool, struct err *err)
@@ -416,8 +346,8 @@ int build_pool(struct build *build, struct err *err)
     struct shape shape;
     json_t *gpus;
 
-    if (check_conflicts(build, err) < 0 || check_zones(build, err) < 0 ||
-        find_shape(build, &shape, err) < 0 || !(gpus = find_gpus(build, &shape, err)))
+    if (pool_check_settings(build, err) < 0 || find_shape(build, &shape, err) < 0 ||
+        !(gpus = find_gpus(build, &shape, err)))
         return -1;
 
     json_t *pool = json_own(build->arena, pool_basis(build, shape.machine_type));

@@ -60,7 +60,8 @@ static int build_bucket(struct build *build, struct err *err)
                {"versioning.enabled", "enable_versioning"},
                {"iamConfiguration.uniformBucketLevelAccess.enabled", "uniform_bucket_level_access"},
                {"iamConfiguration.publicAccessPrevention", "public_access_prevention"},
-               {"softDeletePolicy.retentionDurationSeconds", "soft_delete_retention_duration"}));
+               {"softDeletePolicy.retentionDurationSeconds", "soft_delete_retention_duration",
+                .wide = true}));
     build_add(build, &kind_bucket, bucket_url(build->arena, name), body)->may_empty =
         json_flag(in, "force_destroy");
     output_storage(build, "gcsfuse", name);
@@ -126,7 +127,8 @@ static int build_filestore(struct build *build, struct err *err)
     json_t *body = json_make("{s:s, s:o, s:[o], s:[o]}", "tier", tier, "labels",
                              build_labels(build), "fileShares", share, "networks", link);
 
-    copy_fields(share, in, COPIES({"name", "filestore_share_name"}, {"capacityGb", "size_gb"}));
+    copy_fields(share, in,
+                COPIES({"name", "filestore_share_name"}, {"capacityGb", "size_gb", .wide = true}));
     copy_fields(link, in,
                 COPIES({"connectMode", "connect_mode"}, {"reservedIpRange", "reserved_ip_range"}));
     copy_fields(body, in, COPIES({"protocol", "protocol"}, {"description", "description"}));
