@@ -19,6 +19,7 @@ sources += files(
   'settings.c',
   'shape.c',
   'shape_parse.c',
+  'sizing.c',
   'status.c',
   'topology.c',
   'variables.c',
