@@ -1,10 +1,10 @@
 #include "cmd/why_view.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "cmd/console.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define LABEL_WIDTH 9
 
@@ -12,14 +12,27 @@
 #define GROUP 8
 #define ROW 48
 
-static void print_field(struct arena *arena, const char *label, const char *text, bool wrap)
+static void print_field(struct arena *arena, const char *label, const char *text)
 {
     scoped(buf) struct buf out = {0};
 
     /* Scripts get one line each. */
     text_wrap(&out, text_printable(arena, text), LABEL_WIDTH,
-              wrap && console_width() ? console_width() : INT32_MAX);
+              console_width() ? console_width() : INT32_MAX);
     printf("%-*s%s", LABEL_WIDTH, label, out.data);
+}
+
+/* A command at the end gets a line of its own and is not broken, so that it can be pasted. */
+static void print_hint(struct arena *arena, const char *hint)
+{
+    const char *command = NULL;
+
+    for (const char *const *lead = WORDS(": kubectl ", ": gcloud ", ": muster "); *lead; lead++)
+        command = command ? command : strstr(hint, *lead);
+    print_field(arena, "Next",
+                command ? arena_strndup(arena, hint, (size_t)(command + 1 - hint)) : hint);
+    if (command)
+        printf("%*s%s\n", LABEL_WIDTH, "", text_printable(arena, command + 2));
 }
 
 void why_print(struct arena *arena, const struct diagnosis *why, const struct job_status *status)
@@ -30,12 +43,11 @@ void why_print(struct arena *arena, const struct diagnosis *why, const struct jo
         [OUTLOOK_NEVER] = "Waiting cannot help.",
     };
 
-    print_field(arena, "Reason", arena_printf(arena, "%s.", why->message), true);
+    print_field(arena, "Reason", arena_printf(arena, "%s.", why->message));
     if (why->kind != BLOCKER_NONE && !state_is_final(status->state))
-        print_field(arena, "Outlook", outlooks[why->outlook], true);
-    /* A command has to stay on one line, to be pasted. */
+        print_field(arena, "Outlook", outlooks[why->outlook]);
     if (why->hint)
-        print_field(arena, "Next", why->hint, false);
+        print_hint(arena, why->hint);
 }
 
 static const char marks[] = {

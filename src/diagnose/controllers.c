@@ -126,7 +126,8 @@ bool check_jobset_controller(struct exam *exam)
     const struct snapshot *snapshot = exam->snapshot;
     const char *manager = json_text(exam->jobset, "spec", "managedBy");
 
-    if (snapshot_of(snapshot, PART_JOBS, exam->jobset) || exam->roster->workers[0].pod)
+    if (snapshot_of(snapshot, PART_JOBS, exam->jobset) ||
+        (exam->roster->layout.workers && exam->roster->workers[0].pod))
         return false;
     if (manager && !text_is(manager, JOBSET_KEY("jobset-controller"))) {
         found(exam, BLOCKER_NO_CONTROLLER, OUTLOOK_UNKNOWN, exam->status->created,

@@ -234,7 +234,7 @@ static bool explain_shortage(const struct claimant *self, const struct trial *tr
     return hint_queues(exam, "it starts when enough is free");
 }
 
-/* A short queue is certain to have room some day; the other verdicts rest on every flavor. */
+/* The message has a clause for each flavor, and one that is merely full is hope enough. */
 static bool says_never(const struct claimant *self)
 {
     const char *message = json_text(self->said, "message");
@@ -317,6 +317,9 @@ bool explain_quota(struct exam *exam, const json_t *workload)
     struct diagnosis verdict = read_verdict(&self);
     struct trial trial = try_workload(&self);
 
+    /* The quota may have been raised since Kueue spoke. */
+    if (verdict.kind == BLOCKER_EXCEEDS_QUOTA && self.queue)
+        verdict.outlook = OUTLOOK_UNKNOWN;
     if (verdict.kind == BLOCKER_NO_QUEUE)
         return relay_verdict(&self, verdict);
     if (trial.fit == FIT_NO_FLAVOR) {

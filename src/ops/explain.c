@@ -131,7 +131,9 @@ const char *explain_inspect(struct target *target, struct arena *arena, const ch
 
     if (err->kind == ERR_INTERRUPTED)
         return NULL;
-    if (name && result == 0)
+    if (result < 0)
+        report_warning(target->report, "%s", err->message);
+    else if (name)
         vec_push(arena, &jobs, status);
     vec_push(
         arena, &sections,

@@ -67,5 +67,5 @@ def test_a_local_job(muster):
     text = muster("job", "inspect", "--name", "here", "-s").out
     assert "worker 0 exited with code 3" in section(text, "Diagnosis")
     assert "A=(hidden)" in section(text, "Settings") and "value-one" not in text
-    muster("job", "inspect")
+    assert "no such job" in muster("job", "inspect", "--name", "typo").err
     assert len(list(muster.cwd.glob("muster-inspect-local-*.log"))) == 2

@@ -23,6 +23,8 @@ def test_objects_that_the_cluster_refuses(muster, kube):
     blocked(muster, "nobody", "pods-refused", False, '"ghost" not found')
     blocked(muster, "greedy", "namespace-quota", None, f"{TPU}=8", f"limited: requests.{TPU}=4")
     blocked(muster, "paused", "suspended", False)
+    kube.create(plain_jobset("empty", slices=0, spec={"suspend": True}))
+    blocked(muster, "empty", "suspended", False)
 
 
 @pytest.mark.standin_off
@@ -104,6 +106,8 @@ def test_images_mounts_and_containers(muster, kube):
 
     kube.add("Secret", "keys")
     blocked(muster, "secret", "running", True, "1 of 1 worker is running")
+    kube.as_user([{"apiGroups": ["jobset.x-k8s.io"], "resources": ["jobsets"], "verbs": ["*"]}])
+    assert blocked(muster, "secret", "running", True)["state"] == "Running"
 
 
 def test_run_says_when_waiting_cannot_help(muster, kube):

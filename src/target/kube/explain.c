@@ -5,6 +5,7 @@
 #include "diagnose/overview.h"
 #include "manifest/keys.h"
 #include "manifest/object.h"
+#include "manifest/observe.h"
 #include "target/kube/gather.h"
 
 /* A job that moves on within this time is asked nothing about. */
@@ -34,6 +35,8 @@ int kube_explain(struct target *target, struct arena *arena, const char *name,
 
     if (pods_hidden && !(job.jobset && err_catch(err, ERR_DENIED)))
         return -1;
+    if (pods_hidden)
+        job.status.state = observe_jobset(job.jobset, &job.roster.layout).state;
 
     struct patient patient = patient_of(&job, pods_hidden);
     unsigned parts = diagnose_wants(&patient);
