@@ -3,6 +3,7 @@ cmocka = dependency('cmocka')
 foreach name : [
   'base',
   'expr',
+  'diagnose',
   'image',
   'log_cursor',
   'observe',
