@@ -1,0 +1,373 @@
+"""Deploying and destroying small blueprints, above all what must not be lost."""
+
+import json
+import signal
+
+import pytest
+import yaml
+
+from support import eventually
+from support.blueprints import (
+    changes,
+    cluster,
+    lead_clusters_to,
+    module,
+    names,
+    network,
+    pool,
+    write_blueprint,
+)
+from support.google import PROJECT, REGION
+from support.google.apis.file import ADDRESS
+from support.google.apis.storage import put_object
+from support.google.errors import GoogleError
+from support.google.fake import FailOperation
+from support.proxy import Lose
+
+CLUSTER = f"projects/{PROJECT}/locations/{REGION}/clusters/demo"
+BACKEND = ["--backend-config", "bucket=states"]
+LOCK = "b/states/o/test/demo/g1/muster.demo.g1.lock"
+ACCOUNT = module("sa", "service-account", name="nodes", project_roles=["logging.logWriter"])
+
+
+@pytest.fixture
+def deploy(muster, google):
+    """Writes a blueprint of the groups, and deploys it."""
+
+    def run(*groups, flags=(), code=0, **variables):
+        name = write_blueprint(muster, *groups, **variables)
+        google.requests.clear()
+        return muster("blueprint", "deploy", name, "-w", "--auto-approve", *flags, code=code)
+
+    return run
+
+
+@pytest.fixture
+def destroy(muster, google):
+    def run(*flags, folder="demo", code=0):
+        google.requests.clear()
+        return muster("blueprint", "destroy", folder, "--auto-approve", *flags, code=code)
+
+    return run
+
+
+def allowing(cidr, **settings):
+    return cluster(master_authorized_networks=[{"cidr_block": cidr}], **settings)
+
+
+def applying(*objects, **settings):
+    manifest = {"content": yaml.safe_dump_all(objects), **settings}
+    return module("apply", "kubectl-apply", ["gke"], apply_manifests=[manifest])
+
+
+def config_map(name, **data):
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
+
+
+def test_deploying_again_mends_and_resizes_but_destroys_nothing(google, deploy, destroy):
+    deploy([network(), allowing("192.0.2.1/32"), pool(static_node_count=1), pool("old")])
+    del google.resources["compute"][f"projects/{PROJECT}/regions/{REGION}/routers/demo-net-router"]
+
+    bigger = pool(static_node_count=3, disk_size_gb=500)
+    again = deploy([network(), allowing("192.0.2.2/32", enable_gcsfuse_csi=True), bigger])
+    done = sorted(each.id.rsplit(".", 2)[1:] for each in changes(google))
+    assert done == [["clusters", "update"], ["nodePools", "setSize"], ["routers", "insert"]]
+    assert "192.0.2.2/32" in json.dumps(google.resources["container"][CLUSTER])
+    assert "config.diskSizeGb is 100 and stays so, though the blueprint has 500" in again.err
+    assert "gcsFuseCsiDriverConfig.enabled is false and stays so" in again.err
+    assert "pool/old: is no longer in the blueprint" in again.err
+
+    other = deploy([network(), cluster(), pool(machine_type="n2-standard-8"), pool("new")], code=1)
+    assert "config.machineType" in other.err and not changes(google)
+    destroy()
+    assert google.snapshot() == {}
+
+
+def test_destroy_finds_what_has_left_the_blueprint(google, deploy, destroy):
+    deploy([network(), ACCOUNT, module("data", "cloud-storage-bucket")])
+    deploy([module("other", "vpc", network_name="other")])
+    assert names(google, "compute", "networks") == ["demo-net", "other"]
+    destroy()
+    assert google.snapshot() == {}
+
+
+def test_nothing_changes_until_every_group_has_passed_its_checks(muster, google, deploy):
+    def refused(*later, **variables):
+        result = deploy([network(), ACCOUNT], list(later), code=None, **variables)
+        assert result.code and not changes(google)
+        return result.err
+
+    aged = refused(cluster(version_prefix=None, release_channel="RAPID"))
+    assert "'1.31.', the module's default version_prefix, which has aged out" in aged
+    assert "it has 1.34. 1.35." in aged
+    assert "does not offer" in refused(cluster(), pool(machine_type="n9-huge-2"))
+    affinity = {
+        "consume_reservation_type": "SPECIFIC_RESERVATION",
+        "specific_reservations": [{"name": "r"}],
+    }
+    assert "reservation" in refused(
+        cluster(), pool(static_node_count=1, reservation_affinity=affinity)
+    )
+    installs = module("i", "kubectl-apply", ["gke"], jobset={"install": True})
+    muster.env["MUSTER_ADDON_MIRROR"] = "nowhere"
+    assert "nowhere/jobset/v0.10.1" in refused(cluster(), installs)
+    google.denied.add("container.clusters.create")
+    assert "lacks container.clusters.create" in refused(cluster())
+    google.disabled.add("container")
+    assert "has not enabled container.googleapis.com" in refused(cluster())
+
+
+def test_what_others_made_is_never_taken_or_deleted(muster, google, deploy, destroy):
+    theirs = {"role": "roles/logging.logWriter", "members": ["user:bo@example.com"]}
+    google.put("cloudresourcemanager", "iam", bindings=[theirs])
+    google.put("compute", "global/networks/demo-net-2", mtu=8896)
+    google.put(
+        "compute",
+        "global/firewalls/gke-demo-1",
+        network=f"projects/{PROJECT}/global/networks/demo-net-2",
+    )
+    before = google.snapshot()
+    assert "did not make it" in deploy([network(network_name="demo-net-2")], code=1).err
+    destroy()
+    assert google.snapshot() == before
+
+    deploy([network(), ACCOUNT, cluster(["net", "sa"]), module("data", "cloud-storage-bucket")])
+    google.put(
+        "compute",
+        "global/firewalls/gke-demo-2",
+        network=f"projects/{PROJECT}/global/networks/demo-net",
+    )
+    before["storage"] = {"b/demo": google.put("storage", "b/demo", location="US")}
+    assert "bucket/demo: was not made by this deployment, and stays" in destroy().err
+    assert google.snapshot() == before
+
+
+def test_a_second_deployment_of_the_same_name_is_kept_apart(google, deploy, destroy):
+    deploy([network(), cluster()])
+    before = google.snapshot()
+    assert (
+        "whose state is elsewhere" in deploy([network(), cluster()], flags=["-o", "b"], code=1).err
+    )
+    assert "--adopt" in destroy(folder="b/demo", code=1).err
+    assert google.snapshot() == before
+
+    assert "another project_id" in deploy([network()], project_id="other-project", code=2).err
+    destroy("--adopt", folder="b/demo")
+    assert google.snapshot() == {}
+
+
+def test_a_network_that_another_cluster_uses_stays(google, deploy, destroy):
+    deploy([network(), cluster()])
+    tenant = google.put(
+        "container", f"locations/{REGION}/clusters/theirs", location=REGION, network="demo-net"
+    )
+    networking = google.snapshot()["compute"]
+    assert "cluster 'theirs' uses one" in destroy(code=1).err
+    assert google.snapshot() == {
+        "compute": networking,
+        "container": {f"{CLUSTER[:-4]}theirs": tenant},
+    }
+    google.resources["container"].clear()
+    destroy()
+    assert google.snapshot() == {}
+
+
+def test_a_bucket_is_emptied_only_if_the_blueprint_says_so(muster, google, deploy, destroy):
+    deploy([network(), cluster(), module("data", "cloud-storage-bucket")])
+    for n in range(5):
+        put_object(google, "demo", f"run 1/step?{n}")
+    data = google.snapshot()["storage"]
+    assert "holds objects, and stays" in destroy(code=1).err
+    assert google.snapshot() == {"storage": data}
+
+    google.page_size = 2
+    muster("blueprint", "create", "bp.yaml", "-w", "--vars", "force_destroy=true")
+    assert "with every object in it" in destroy().err
+    assert google.snapshot() == {}
+
+
+def test_a_protected_cluster_stops_destroy_before_it_begins(google, deploy, destroy):
+    deploy([network(), cluster(deletion_protection=True)], [module("data", "cloud-storage-bucket")])
+    assert "has deletion_protection" in destroy(code=1).err
+    assert not changes(google)
+
+
+def test_only_a_pool_that_never_came_up_is_replaced(google, deploy):
+    group = [network(), cluster(), pool(static_node_count=1)]
+    google.inject(
+        "*.nodePools.create", FailOperation(GoogleError("RESOURCE_EXHAUSTED", "no stock"))
+    )
+    assert "no stock" in deploy(group, code=1).err
+    assert "REPLACE  pool/pool" in deploy(group).err
+
+    google.resources["container"][f"{CLUSTER}/nodePools/pool"]["status"] = "ERROR"
+    assert "deploy destroys nothing" in deploy(group, code=1).err
+    assert not changes(google)
+
+
+def test_the_prompt_takes_each_group_in_turn(muster, google):
+    gcluster = muster.link("gcluster")
+    buckets = [[module(id, "cloud-storage-bucket", name_prefix=id)] for id in ("a", "b", "c")]
+    gcluster("create", write_blueprint(muster, *buckets), "--no-color")
+
+    assert "got no answer" in gcluster("deploy", "demo", input="", code=1).err
+    assert "storage/v1/b?project=" in gcluster("deploy", "demo", input="yes\nd\ns\n").err
+    assert not changes(google)
+    gcluster("deploy", "demo", input="c\nA\ns\n")
+    assert names(google, "storage", "b") == ["b-demo"]
+    gcluster("deploy", "demo", "--skip", "g1", input="a\n")
+    assert names(google, "storage", "b") == ["b-demo", "c-demo"]
+    assert "there is no group 'g4'" in gcluster("deploy", "demo", "--only", "g4", code=1).err
+    gcluster("deploy", "demo", "--only", "g1", "--skip", "g2", code=1)
+
+    assert "no terminal" in muster("blueprint", "destroy", "demo", input="a\n", code=1).err
+    muster.on_terminal(
+        "blueprint", "destroy", "demo", "--only", "g2", after="[a]pply", answer="a\n"
+    )
+    assert names(google, "storage", "b") == ["c-demo"]
+
+
+def test_dry_runs_change_nothing(muster, google, deploy, destroy):
+    deploy([network()], [cluster()], flags=["--dry-run"])
+    assert not google.requests
+    deploy([network()], [cluster()], flags=["--only", "g1"])
+    steps = deploy([network()], [cluster()], flags=["--dry-run=server", "--json"]).json["steps"]
+    assert [step["body"]["cluster"]["initialClusterVersion"] for step in steps] == [
+        "1.34.3-gke.1000000"
+    ]
+    assert "cluster/demo" in destroy("--dry-run").out and not google.requests
+    listed = destroy("--dry-run=server").out
+    assert "network/demo-net" in listed and "cluster/" not in listed and not changes(google)
+
+
+def test_a_backend_shares_the_state_and_locks_it(muster, google, deploy, destroy):
+    assert "bucket must exist" in deploy([network()], flags=BACKEND, code=1).err
+    google.put("storage", "b/states")
+    before = google.snapshot()
+    deploy([network()])
+    google.inject("storage.objects.insert", Lose)
+    deploy([network()], flags=BACKEND)
+    assert not (muster.cwd / "demo/g1/muster-state.json").exists()
+
+    def waiting_to_destroy():
+        run = muster.start("gcluster", "destroy", "demo", stdin=-1)
+        run.wait_for("[a]pply")
+        return run
+
+    holder = waiting_to_destroy()
+    assert "another run of muster" in destroy(code=1).err
+    elsewhere = [*BACKEND, "-o", "elsewhere"]
+    assert "has held the lock" in deploy([network()], flags=elsewhere, code=1).err
+    holder.signal(signal.SIGINT)
+    holder.wait(code=None)
+    assert LOCK not in google.resources["storage"]
+
+    for flags in (BACKEND, [*elsewhere, "--break-lock"]):
+        killed = waiting_to_destroy()
+        killed.signal(signal.SIGKILL)
+        killed.wait(code=None)
+        assert "no changes" in deploy([network()], flags=flags).err
+    destroy(folder="elsewhere/demo")
+    assert google.snapshot() == before
+
+    put_object(google, "states", "test/demo/g1/default.tfstate", b'{"resources": [{}]}')
+    assert "held in Terraform state" in deploy([network()], flags=BACKEND, code=1).err
+    assert not changes(google)
+
+
+def test_a_killed_deploy_can_be_finished_or_destroyed(muster, google, deploy, destroy):
+    group = [network(), ACCOUNT, cluster(["net", "sa"]), pool()]
+    google.durations["*.clusters.create"] = 0.5
+    for then_deploy in (True, False):
+        google.requests.clear()
+        run = muster.start("blueprint", "deploy", write_blueprint(muster, group), "-w", "--yes")
+        eventually(lambda: google.sent("*.clusters.create")[0].status)
+        run.signal(signal.SIGKILL)
+        run.wait(code=None)
+        if then_deploy:
+            deploy(group)
+            assert [each.id.split(".")[-2] for each in changes(google)] == ["nodePools"]
+        destroy()
+        assert google.snapshot() == {}
+
+
+def test_manifests_are_applied_again_and_go_with_their_group(google, kube, deploy, destroy):
+    lead_clusters_to(google, kube)
+    kube.create(config_map("theirs", a="0"))
+    role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole"}
+    role["metadata"] = {"name": kube.unique("role")}
+    # Neither its scope nor its plural can be guessed.
+    pool_class = {"apiVersion": "storage.k8s.io/v1", "kind": "VolumeAttributesClass"}
+    pool_class |= {
+        "metadata": {"name": kube.unique("c")},
+        "driverName": "d",
+        "parameters": {"a": "b"},
+    }
+
+    def groups(**data):
+        objects = [config_map("ours", **data), config_map("theirs", a="1"), role, pool_class]
+        return [network(), cluster()], [applying(*objects, namespace=kube.namespace)]
+
+    deploy(*groups(a="1", b="2"))
+    assert "Group 'g2': no changes" in deploy(*groups(a="1", b="2")).err
+    deploy(*groups(a="1"))
+    assert kube.get("ConfigMap", "ours")["data"] == {"a": "1"}
+    assert kube.get("VolumeAttributesClass", pool_class["metadata"]["name"])
+    assert "ConfigMap/ours" in deploy(*groups(**{"a b": "1"}), code=None).err
+
+    destroy("--only", "g2")
+    assert not kube.find("ConfigMap", "ours") and not kube.find(
+        "ClusterRole", role["metadata"]["name"]
+    )
+    assert kube.get("ConfigMap", "theirs")["data"] == {"a": "1"}
+
+
+def test_an_unreachable_cluster_stops_neither_its_update_nor_destroy(google, kube, deploy, destroy):
+    front = lead_clusters_to(google, kube)
+    installs = [applying(config_map("a", k="v"), namespace=kube.namespace)]
+    deploy([network(), allowing("192.0.2.1/32")], installs)
+
+    def only_from(cidr):
+        return lambda _: (
+            None if cidr in json.dumps(google.resources["container"].get(CLUSTER)) else Lose
+        )
+
+    front.then = only_from("192.0.2.2/32")
+    deploy([network(), allowing("192.0.2.2/32")], installs)
+    front.close()
+    assert "the objects in that cluster stay" in destroy().err
+    assert google.snapshot() == {}
+
+
+def test_deploy_waits_for_a_rollout(google, kube, deploy):
+    lead_clusters_to(google, kube)
+    container = {"name": "c", "image": kube.image, "command": ["sleep", "600"]}
+    template = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [container]}}
+    spec = {"selector": {"matchLabels": {"a": "b"}}, "template": template}
+    app = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "app"}, "spec": spec}
+    deploy([network(), cluster(), applying(app, namespace=kube.namespace)])
+    assert kube.get("Deployment", "app")["status"]["readyReplicas"] == 1
+
+
+def test_a_volume_gets_its_filestores_address(muster, google, kube, deploy, destroy):
+    lead_clusters_to(google, kube)
+    name = kube.unique("share")
+    share = module("share", "filestore", ["net"], name=name)
+    volume = module("pv", "gke-persistent-volume", ["gke", "share"], namespace=kube.namespace)
+    job = module("job", "gke-job-template", ["pv", "pool"]) | {"outputs": ["instructions"]}
+    group = [network(), cluster(), pool(), share, volume, job]
+    try:
+        outputs = deploy(group, flags=["--json"]).json["outputs"]
+        csi = kube.get("PersistentVolume", f"{name}-pv")["spec"]["csi"]
+        assert csi["volumeAttributes"] == {"ip": ADDRESS, "volume": "nfsshare"}
+        eventually(
+            lambda: kube.get("PersistentVolumeClaim", f"{name}-pvc")["status"]["phase"] == "Bound"
+        )
+        assert "no changes" in deploy(group).err
+    finally:
+        kube.delete("PersistentVolume", f"{name}-pv")
+    sample = muster.cwd / outputs["job"]["instructions"].split()[-1]
+    kube.kubectl("create", "--dry-run=server", "-f", sample)
+    assert f"claimName: {name}-pvc" in sample.read_text()
+    assert "with its files" in destroy().err
+    assert google.snapshot() == {} and not sample.exists()

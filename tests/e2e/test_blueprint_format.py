@@ -1,0 +1,301 @@
+"""Reading blueprints: create, expand and dry runs, none of which needs a cloud."""
+
+import json
+
+import pytest
+import yaml
+
+from support import ROOT
+from support.blueprints import cluster, module, network, pool, write_blueprint
+from support.builder import write_files
+
+SMALL = """\
+blueprint_name: small
+vars:
+  project_id: demo-project
+  deployment_name: demo
+  region: us-central1
+  size: 1460
+deployment_groups:
+- group: one
+  modules:
+  - id: my-net
+    source: modules/network/vpc
+    settings:
+      mtu: $(vars.size)
+  - id: data
+    source: modules/file-system/cloud-storage-bucket
+    settings:
+      name_prefix:
+        "x-$(true ?
+          my-net.network_name : 0)"
+    outputs: [gcs_bucket_name]
+"""
+
+
+def bodies(muster, *words):
+    steps = muster("blueprint", "deploy", *words, "--dry-run", "--json").json["steps"]
+    return {step["id"]: step.get("body") for step in steps}
+
+
+def pool_of(muster, *others, **settings):
+    name = write_blueprint(muster, [network(), cluster(), *others, pool(**settings)])
+    return bodies(muster, name)["pool/pool"]["nodePool"]
+
+
+FAULTS = [
+    ("vars.size", "vars.sise", "13:14: there is no variable 'sise'", "did you mean 'size'?"),
+    ("my-net.net", "mynet.net", "19:11: there is no module 'mynet'", "did you mean 'my-net'?"),
+    ("network_name", "netwrk_name", "19:11: module 'my-net' has no output", "'network_name'?"),
+    ("$(vars.size)", "$(1 + abs(2))", "13:18: muster has no function 'abs'", "concat"),
+    ("$(vars.size)", "$(vars.size +)", "13:25: expected a value, not ')'", ""),
+    ("$(vars.size)", "$(date)", "13:14: expected vars.NAME or MODULE.OUTPUT", "write \\$("),
+    ("size: 1460", "size: big", "13:12: mtu: expected a number, not 'big'", ""),
+    ("size: 1460", "size: 12", "13:12: mtu: expected a whole number from 1300 to 8896", ""),
+    ("size: 1460", "size:", "6:3: no value for the variable size", "--vars size=..."),
+    ("size: 1460", "size: $(vars.size)", "6:9: variables refer to each other in a circle", ""),
+    ("size: 1460", "size: 1460\n  spare: 1", "7:3: nothing uses the variable 'spare'", "--skip-v"),
+    ("size: 1460", "size: 1460\n  shared_vpc_host: true", "7:20: muster does not implement", ""),
+    ("size: 1460", "size: 1460\n  labels: {a: Big}", "7:11: labels: 'Big' must be", ""),
+    ("mtu:", "mut:", "13:7: vpc has no setting 'mut'", "did you mean 'mtu'?"),
+    ("mtu:", "subnetwork_size:", "13:7: muster does not implement the setting", ""),
+    ("$(vars.size)", "$(vars.size)\n      network_name: $(data.gcs_bucket_name)", "circle", ""),
+    ("network/vpc", "network/vcp", "11:13: muster has no module", "'modules/network/vpc'?"),
+    ("modules/network/vpc", "./my/module", "11:13: muster has no module './my/module'", ""),
+    ("id: data", "id: data\n    kind: packer", "15:11: kind: expected terraform, not 'packer'", ""),
+    ("id: data", "id: my-net", "14:9: another module has the id 'my-net'", ""),
+    ("id: data", "id: data\n    use: [net]", "15:11: there is no module 'net'", ""),
+    ("id: my-net", "id: my-net\n    use: [data]", "11:11: module 'my-net' uses 'data', but", ""),
+    ("[gcs_bucket_name]", "[url]", "20:15: module 'data' has no output 'url'", ""),
+    (
+        "  modules:",
+        "  module:",
+        "9:3: deployment_groups: muster takes no key 'module'",
+        "'modules'",
+    ),
+    ("vars:", "terraform_providers: {}\nvars:", "2:1: blueprint: muster takes no key 'terraf", ""),
+    ("name: demo", "name: Demo", "4:20: deployment_name: 'Demo' must be", ""),
+    ("name: demo", "name: ../demo", "4:20: deployment_name: '../demo' must be", ""),
+    ("us-central1", "us-central1-a", "5:11: region: expected a region", ""),
+    ("  region: us-central1\n", "", "9:5: module 'my-net': needs the setting 'region'", ""),
+]
+
+
+def test_a_fault_is_placed_and_nothing_is_written(muster):
+    for old, new, message, hint in FAULTS:
+        assert old in SMALL
+        write_files(muster.cwd, {"bp.yaml": SMALL.replace(old, new, 1)})
+        first, _, rest = muster("blueprint", "create", "bp.yaml", code=2).err.partition("\n")
+        assert first.startswith("muster: bp.yaml:") and message in first and hint in rest, new
+    assert [path.name for path in muster.cwd.iterdir()] == ["bp.yaml"]
+
+
+RESERVED = {
+    "consume_reservation_type": "SPECIFIC_RESERVATION",
+    "specific_reservations": [{"name": "r/reservationBlocks/b", "project": "other-project"}],
+}
+SLICE = {"machine_type": "ct6e-standard-4t", "placement_policy": {"type": "COMPACT"}}
+
+
+def test_settings_that_do_not_go_together_are_refused(muster):
+    def apply(**settings):
+        return module("apply", "kubectl-apply", ["gke"], **settings)
+
+    def sliced(topology, **more):
+        placement = {"type": "COMPACT", "tpu_topology": topology}
+        return pool(**SLICE | {"placement_policy": placement} | more)
+
+    write_files(muster.cwd, {"a.tftpl": "kind: A\nx: ${nme}\n", "b.yaml": "kind: B\n"})
+    template = {"source": '$(ghpc_stage("a.tftpl"))', "template_vars": {"name": 1}}
+    for extra, message in [
+        (pool(spot=True, reservation_affinity=RESERVED), "spot: cannot go with a reservation"),
+        (pool(static_node_count=1, autoscaling_total_max_nodes=3), "cannot go with autoscaling"),
+        (pool(enable_flex_start=True), "needs auto_repair: false"),
+        (pool(zones=["europe-west4-a"]), "is not in the cluster's region"),
+        (pool(machine_type="v6e-16"), "expected a machine type such as ct6e-standard-4t"),
+        (pool(machine_type="a4-highgpu-8g", guest_accelerator=[{"count": 4}]), "has 8 nvidia-b200"),
+        (pool(name="Big"), "the name of a pool: 'Big' must be"),
+        (pool(use=[]), "add 'gke' to its 'use' list"),
+        (sliced("3x3"), "tpu_topology"),
+        (sliced("4x4", static_node_count=3), "a slice of 4x4 has 4 nodes, not 3"),
+        (module("net2", "vpc"), "makes the network 'demo-net', and so does module 'net'"),
+        (module("more", "multivpc", subnetwork_cidr_suffix=13), "has no room"),
+        (module("sa", "service-account", name="x" * 30, project_roles=[]), "has 35 characters"),
+        (module("two", "gke-cluster", ["net"], name_suffix="b"), "one cluster to a group"),
+        (apply(nvidia_dra_driver={"install": True}), "not implement the setting 'nvidia_dra"),
+        (apply(apply_manifests=[template]), "a.tftpl:2:6: there is no variable 'nme'"),
+        (apply(apply_manifests=[{"source": '$(ghpc_stage("b.yaml"))'}]), "needs a valid apiV"),
+        (apply(apply_manifests=[{"source": "b.yaml"}]), 'with $(ghpc_stage("b.yaml"))'),
+        (apply(apply_manifests=[{"source": '$(ghpc_stage("c"))'}]), "cannot read 'c'"),
+    ]:
+        name = write_blueprint(muster, [network(), cluster(), extra])
+        refused = muster("blueprint", "create", name, code=None)
+        assert refused.code and message in refused.err, extra
+
+
+def test_a_reference_cannot_point_to_a_later_group(muster):
+    name = write_blueprint(muster, [cluster()], [network()])
+    assert "in the later group 'g2'" in muster("blueprint", "create", name, code=2).err
+
+
+def test_variables_have_their_order_and_keep_their_spelling(muster):
+    deployment = "vars: {size: 1500, region: europe-west4, labels: {a: no, b: 010, c: 7}}"
+    write_files(muster.cwd, {"bp.yaml": SMALL, "d.yaml": deployment})
+    made = bodies(muster, "bp.yaml", "-d", "d.yaml", "--vars", "size=1600", "--vars", "size=1700")
+    bucket = made["bucket/x-demo-net-demo"]
+    assert (made["network/demo-net"]["mtu"], bucket["location"]) == (1700, "EUROPE-WEST4")
+    assert bucket["labels"].items() >= {"a": "no", "b": "010", "c": "7"}.items()
+    assert bucket["labels"]["ghpc_module"] == "cloud-storage-bucket"
+
+    quoted = 'size=1500,"extra_iap_ports=[80, ""443""]",enable_iap_ssh_ingress=false'
+    rule = bodies(muster, "bp.yaml", "--vars", quoted)["firewall/demo-net-fw-allow-iap-ingress"]
+    assert rule["allowed"] == [{"IPProtocol": "tcp", "ports": ["80", "443"]}]
+    for wrong in ("extra_iap_ports=[80,443]", "size", '"size=1"2'):
+        assert (
+            "muster: --vars: "
+            in muster("blueprint", "create", "bp.yaml", "--vars", wrong, code=2).err
+        )
+
+
+def test_validators_can_be_softened(muster):
+    write_files(muster.cwd, {"bp.yaml": SMALL})
+    words = ["blueprint", "expand", "bp.yaml", "--vars", "sizes=1"]
+    assert "did you mean 'size'?" in muster(*words, code=2).err
+    assert "warning: --vars: nothing uses" in muster(*words, "-l", "WARNING").err
+    assert "uses" not in muster(*words, "-l", "IGNORE").err
+    assert (
+        "uses" not in muster(*words, "--skip-validators", "test_deployment_variable_not_used").err
+    )
+    assert "no validator 'x'" in muster(*words, "--skip-validators", "x", code=2).err
+
+
+def test_expand_shows_the_wiring_and_is_stable(muster):
+    accounts = [module(id, "service-account", name=id, project_roles=[]) for id in ("aa", "bb")]
+    extra = [module(id, "multivpc", network_name_prefix=id, network_count=1) for id in ("m", "n")]
+    wired = pool(use=["gke", "aa", "m", "n"], spot=True)
+    other = pool("other", ["gke", "bb", "aa"], name='$(aa.service_account_email == 1 ? 0 : "p")')
+    modules = [wired, other, network(), cluster(), *accounts, *extra]
+    name = write_blueprint(muster, modules, spot=False, disk_size_gb=50)
+    muster("blueprint", "expand", name, "--backend-config", "bucket=states")
+    expanded = yaml.safe_load((muster.cwd / "expanded.yaml").read_text())
+    [group] = expanded["deployment_groups"]
+    first, second = (each["settings"] for each in group["modules"][:2])
+
+    assert group["terraform_backend"]["configuration"] == {
+        "bucket": "states",
+        "prefix": "test/demo/g1",
+    }
+    assert (
+        first["additional_networks"] == "$(flatten([n.additional_networks, m.additional_networks]))"
+    )
+    assert (first["spot"], second["spot"]) == (True, "$(vars.spot)")
+    assert second["service_account_email"] == "$(bb.service_account_email)"
+    assert muster("blueprint", "expand", "expanded.yaml", "-o", "-", "--json").json == expanded
+    assert bodies(muster, "expanded.yaml") == bodies(muster, name)
+
+
+def test_pools_are_what_their_settings_say(muster):
+    plain = pool_of(muster)
+    assert plain["config"]["advancedMachineFeatures"] == {"threadsPerCore": "1"}
+    assert (plain["autoscaling"]["totalMaxNodeCount"], plain["initialNodeCount"]) == (1000, 0)
+
+    gpus = pool_of(muster, machine_type="a4-highgpu-8g", reservation_affinity=RESERVED)["config"]
+    assert gpus["accelerators"][0].items() >= {"acceleratorType": "nvidia-b200"}.items()
+    assert gpus["ephemeralStorageLocalSsdConfig"] == {"localSsdCount": 32}
+    assert gpus["taints"] == [
+        {"key": "nvidia.com/gpu", "value": "present", "effect": "NO_SCHEDULE"}
+    ]
+    assert gpus["reservationAffinity"]["values"] == [
+        "projects/other-project/reservations/r/reservationBlocks/b"
+    ]
+
+    workload = {"type": "HIGH_THROUGHPUT", "accelerator_topology": "2x2x4"}
+    policy = module("p", "resource-policy", name="near", workload_policy=workload)
+    tpus = pool_of(muster, policy, use=["gke", "p"], machine_type="tpu7x-standard-4t")
+    assert (tpus["initialNodeCount"], tpus["placementPolicy"]["tpuTopology"]) == (4, "2x2x4")
+    assert tpus["placementPolicy"]["policyName"].startswith("near-")
+
+    flex = pool_of(muster, enable_flex_start=True, auto_repair=False, max_run_duration=600)
+    assert (flex["config"]["flexStart"], flex["config"]["maxRunDuration"]) == (True, "600s")
+
+
+def test_address_ranges_are_shared_out(muster):
+    subnets = [
+        {"subnet_name": f"s{n}", "subnet_region": "us-central1", "new_bits": n} for n in (4, 2)
+    ]
+    template = {"name_prefix": "r", "count": 5, "ip_range": "192.168.128.0/18"}
+    rdma = {"network_name": "r", "network_profile": "z-vpc-roce", "subnetworks_template": template}
+    modules = [
+        module("a", "vpc", subnetworks=subnets),
+        module("b", "multivpc", network_name_prefix="m", network_count=2),
+        module("c", "gpu-rdma-vpc", **rdma),
+    ]
+    made = bodies(muster, write_blueprint(muster, modules))
+    ranges = [made[f"subnet/{name}"]["ipCidrRange"] for name in ("s4", "s2", "m-1-subnet", "r-4")]
+    assert ranges == ["10.0.0.0/13", "10.32.0.0/11", "172.17.0.0/16", "192.168.160.0/21"]
+
+
+def test_the_folder_holds_all_that_deploy_needs(muster):
+    note = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": "a"},
+        "data": {"k": "${X}"},
+    }
+    filled = json.dumps(note).replace('"a"', '"b"')
+    write_files(muster.cwd, {"src/objects/a.yaml": json.dumps(note), "src/objects/b.tftpl": filled})
+    manifests = [
+        {"source": '$(ghpc_stage("objects"))', "template_vars": {"X": 1}, "namespace": "n"}
+    ]
+    apply = module("apply", "kubectl-apply", ["gke"], apply_manifests=manifests)
+    name = write_blueprint(muster, [network(), cluster(), apply], name="src/bp.yaml")
+    direct = bodies(muster, name)
+    assert not (muster.cwd / "demo").exists()
+
+    muster("blueprint", "create", name, "-o", "out")
+    (muster.cwd / "src").rename(muster.cwd / "gone")
+    assert bodies(muster, "out/demo/") == direct
+    assert [direct[f"ConfigMap/{each}"]["data"]["k"] for each in "ab"] == ["${X}", "1"]
+    assert direct["ConfigMap/a"]["metadata"]["namespace"] == "n"
+    assert "do not apply" in muster("blueprint", "deploy", "out/demo", "--vars", "a=1", code=2).err
+
+
+def test_a_folder_is_overwritten_only_as_asked(muster):
+    create = ["blueprint", "create", write_blueprint(muster, [network()], [cluster()])]
+    write_files(muster.cwd, {"demo/thesis.txt": "mine"})
+    assert "not the folder of a deployment" in muster(*create, "-w", code=2).err
+    muster(*create, "--force")
+    assert "-w replaces" in muster(*create, code=1).err
+    muster(*create, "-w")
+
+    write_blueprint(muster, [network()])
+    assert "has the group 'g2'" in muster(*create, "-w", code=2).err
+    muster(*create, "--force")
+    assert (muster.cwd / "demo/thesis.txt").read_text() == "mine"
+
+    write_files(muster.cwd, {"demo/g1/terraform.tfstate": '{"resources": [{"type": "x"}]}'})
+    for words in (
+        [*create, "--force"],
+        ["gcluster", "deploy", "demo"],
+        ["gcluster", "destroy", "demo"],
+    ):
+        assert "held in Terraform state" in muster(*words, code=1).err
+
+
+def test_the_reference_page_is_current(muster):
+    page = (ROOT / "docs/blueprint-modules.md").read_text()
+    assert muster("blueprint", "modules").out == page, "run: muster blueprint modules > that page"
+
+
+@pytest.mark.parametrize(
+    ("name", "quota"), [("cpu", None), ("tpu-v6e", 16), ("a3-ultra", 16), ("a4", 16)]
+)
+def test_our_examples_have_room_for_all_their_chips(muster, name, quota):
+    variables = "project_id=demo-project,authorized_cidr=192.0.2.7/32"
+    if name.startswith("a"):
+        variables += ",region=us-east1,zone=us-east1-b,reservation=r"
+    made = bodies(muster, ROOT / f"examples/blueprints/{name}.yaml", "--vars", variables)
+    assert f"cluster/{name}" in made and "install/jobset" in made
+    if quota:
+        [group] = made["ClusterQueue/accelerators"]["spec"]["resourceGroups"]
+        assert group["flavors"][0]["resources"][0]["nominalQuota"] == quota

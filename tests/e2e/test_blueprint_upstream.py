@@ -1,0 +1,324 @@
+"""Cluster Toolkit's own blueprints and its guide, and our examples, from create to destroy."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from support import ROOT, eventually
+from support.api import is_true
+from support.bare import KUBE_UP
+from support.blueprints import changes, definition, lead_clusters_to, names
+from support.builder import write_files
+from support.google import PROJECT, REGION, ZONE
+from support.google.apis.container_changes import VERSIONS
+from support.proxy import Reply
+
+GKE = "cloud.google.com/"
+PLACE = f"project_id={PROJECT},region={REGION},zone={ZONE},authorized_cidr=192.0.2.1/32"
+TPUS = {"ct6e": "tpu-v6e-slice", "tpu7x": "tpu7x"}
+SCRIPTS = {
+    "apiVersion": "v1",
+    "kind": "ConfigMap",
+    "metadata": {"name": "nccl-configmap"},
+    "data": {"run.sh": "echo ${X}"},
+}
+
+# Blueprint: (machine type, its job's flags, its job's pods, Network objects, further variables).
+GPUS = "static_node_count=2"
+CASES = {
+    "gke-a3-highgpu": ("a3-highgpu-8g", "h100-80gb-8", 2, 4, f"{GPUS},nccl_config_path={{}}"),
+    "gke-a3-megagpu": ("a3-megagpu-8g", "h100-mega-80gb-8", 2, 8, GPUS),
+    "gke-a3-ultragpu": ("a3-ultragpu-8g", "h200-141gb-8", 2, 9, GPUS),
+    "gke-a4": ("a4-highgpu-8g", "b200-8", 2, 9, GPUS),
+    "gke-tpu-v6e": ("ct6e-standard-4t", "v6e-16", 4, 1, ""),
+    "gke-tpu-7x": ("tpu7x-standard-4t", "tpu7x-8", 2, 0, "tpu_topology=2x2x2"),
+}
+
+
+@pytest.fixture(autouse=True)
+def newer_gke(monkeypatch):
+    monkeypatch.setitem(VERSIONS, "REGULAR", [*VERSIONS["REGULAR"], *VERSIONS["RAPID"][:1]])
+
+
+class World:
+    """A cluster with only what GKE itself brings, and a mirror of the controllers' CRDs."""
+
+    def __init__(self, muster, google, kube, shared):
+        self.muster, self.google, self.kube = muster, google, kube
+        self.front = lead_clusters_to(google, kube)
+        self.has_controllers = False
+        for kind in ("Network", "GKENetworkParamSet"):
+            kube.create(definition("networking.gke.io", kind))
+
+        def release(project, *more):
+            crds = [path.read_text() for path in sorted(shared.glob(f"data/crds/{project}*"))]
+            return "\n---\n".join([*crds, *map(json.dumps, more)])
+
+        manager = {"containers": [{"name": "manager", "image": "kueue"}]}
+        template = {"metadata": {"labels": {"a": "b"}}, "spec": manager}
+        spec = {"replicas": 0, "selector": {"matchLabels": {"a": "b"}}, "template": template}
+        metadata = {"name": "kueue", "namespace": "kube-system"}
+        controller = {
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": metadata,
+            "spec": spec,
+        }
+        files = {
+            "jobset/v0.10.1/manifests.yaml": release("jobset"),
+            "kueue/v0.17.1/manifests.yaml": release("kueue", controller),
+            "cert-manager/v1.17.2/cert-manager.yaml": json.dumps(
+                definition("cert-manager.io", "Certificate")
+            ),
+        }
+        write_files(muster.cwd / "mirror", files)
+        write_files(muster.cwd, {"scripts.yaml": json.dumps(SCRIPTS)})
+        muster.env["MUSTER_ADDON_MIRROR"] = "mirror"
+
+    def start_controllers(self):
+        """The stand-in needs the CRDs, so it starts after the first deploy has installed them."""
+        path = f"PYTHONPATH={ROOT}/tests:{ROOT}/tests/bed"
+        if not self.has_controllers:
+            words = [
+                "serve",
+                self.kube.bed,
+                "standin",
+                "env",
+                path,
+                sys.executable,
+                "-m",
+                "standin",
+            ]
+            subprocess.run([KUBE_UP, *words], check=True)
+        self.has_controllers = True
+
+    def reserve(self, machine_type):
+        hosts = {
+            "count": "8",
+            "inUseCount": "0",
+            "instanceProperties": {"machineType": machine_type},
+        }
+        self.google.put("compute", f"zones/{ZONE}/reservations/res1", specificReservation=hosts)
+
+    def add_nodes(self):
+        """Nodes for the pools that have a size, labelled and tainted as GKE would."""
+        for pool in self.google.snapshot()["container"].values():
+            if "config" not in pool or pool["autoscaling"]["enabled"]:
+                continue
+            config, placement = pool["config"], pool.get("placementPolicy", {})
+            labels = {
+                f"{GKE}gke-nodepool": pool["name"],
+                "node.kubernetes.io/instance-type": config["machineType"],
+            }
+            if gpus := config.get("accelerators"):
+                labels[f"{GKE}gke-accelerator"] = gpus[0]["acceleratorType"]
+                chips = {"nvidia.com/gpu": gpus[0]["acceleratorCount"]}
+            else:
+                labels[f"{GKE}gke-tpu-accelerator"] = TPUS[config["machineType"].split("-")[0]]
+                labels[f"{GKE}gke-tpu-topology"] = placement["tpuTopology"]
+                chips = {"google.com/tpu": 4}
+            if "policyName" in placement:
+                labels[f"{GKE}placement-policy-name"] = placement["policyName"]
+            if "values" in config["reservationAffinity"]:
+                labels |= {
+                    f"{GKE}reservation-name": "res1",
+                    f"{GKE}reservation-affinity": "specific",
+                }
+            labels |= {f"{GKE}gce-topology-{level}": "a" for level in ("block", "subblock", "host")}
+            taints = [each | {"effect": "NoSchedule"} for each in config["taints"]]
+            for _ in range(pool["initialNodeCount"]):
+                node = self.kube.fake_node(labels, chips | {"cpu": 224, "memory": "2Ti"})
+                self.kube.patch("Node", node, {"spec": {"taints": taints}})
+
+    def take_job(self, name, compute_type, pods):
+        """Submits a job, and sees it admitted and its pods placed."""
+        self.start_controllers()
+        self.add_nodes()
+        size = ["--num-nodes", pods] if compute_type[0] in "hb" else []
+        where = ["--project", PROJECT, "--location", REGION, "--cluster", name]
+        what = [
+            "--name",
+            name,
+            "--compute-type",
+            compute_type,
+            *size,
+            "--image",
+            "i",
+            "--command",
+            "true",
+        ]
+        self.muster("gcluster", "job", "submit", *where, *what)
+
+        def placed():
+            own = self.kube.list(
+                "Pod", "default", labelSelector=f"jobset.sigs.k8s.io/jobset-name={name}"
+            )
+            assert sum("nodeName" in pod["spec"] for pod in own) == pods, [
+                pod["status"] for pod in own
+            ]
+            return True
+
+        eventually(placed)
+        assert any(is_true(each, "Admitted") for each in self.kube.list("Workload", "default"))
+
+    def wipe(self):
+        """What goes with a cluster, as far as the next one could trip over it."""
+        for kind in ("JobSet", "LocalQueue", "Workload"):
+            self.kube.delete(kind, "", "default")
+        for kind in ("Node", "Network", "GKENetworkParamSet", "ClusterQueue", "ResourceFlavor"):
+            self.kube.delete(kind, "")
+        self.kube.delete("DaemonSet", "", "kube-system")
+        self.kube.delete("Pod", "", "default", gracePeriodSeconds=0)
+        eventually(lambda: not self.kube.list("ClusterQueue"))
+
+    def finish(self, name, before):
+        """Deploying again changes nothing, and destroy leaves nothing."""
+        self.google.requests.clear()
+        self.front.requests.clear()
+        again = self.muster("gcluster", "deploy", name, input="")
+        assert "no changes" in again.err and "warning" not in again.err
+        assert not changes(self.google)
+        assert {each.method for each in self.front.requests} == {"GET"}
+
+        self.front.requests.clear()
+        self.muster("gcluster", "destroy", f"{name}/", input="a\n")
+        assert self.google.snapshot() == before and not self.front.requests
+        self.wipe()
+
+
+@pytest.fixture
+def world(bare_cluster, muster, shared, request):
+    # The fake must start inside the cluster's network.
+    return World(muster, request.getfixturevalue("google"), bare_cluster, shared)
+
+
+def check_rendered_files(kube, blueprint):
+    if blueprint == "gke-a3-highgpu":
+        assert kube.get("ConfigMap", "nccl-configmap", "default")["data"] == SCRIPTS["data"]
+    if blueprint == "gke-a4":
+        pod = kube.get("DaemonSet", "nccl-rdma-installer", "kube-system")["spec"]["template"][
+            "spec"
+        ]
+        lines = pod["initContainers"][0]["args"][1].splitlines()
+        assert [line.split(".")[3] for line in lines] == [f"gpu{n}rdma0" for n in range(8)]
+        assert f"{GKE}gke-gpu" in json.dumps(pod["affinity"])
+    [queue] = kube.list("ClusterQueue")
+    quota = queue["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["nominalQuota"]
+    assert int(quota) == {"gke-tpu-v6e": 32, "gke-tpu-7x": 8}.get(blueprint, 16)
+
+
+def deploy_upstream(world, shared, blueprint):
+    machine_type, compute_type, pods, networks, more = CASES[blueprint]
+    files, name = shared / "data/blueprints" / blueprint / blueprint, blueprint[4:]
+    world.reserve(machine_type)
+    world.google.put("storage", "b/states")
+    before = world.google.snapshot()
+    world.muster(
+        *("gcluster", "deploy", f"{files}.yaml", "-d", f"{files}-deployment.yaml"),
+        *("--backend-config", "bucket=states", "--auto-approve"),
+        *("--vars", f"{PLACE},deployment_name={name},reservation=res1"),
+        *(["--vars", more.format(world.muster.cwd / "scripts.yaml")] if more else []),
+    )
+    assert len(world.kube.list("Network")) == networks
+    check_rendered_files(world.kube, blueprint)
+    world.take_job(name, compute_type, pods)
+    world.finish(name, before)
+
+
+def deploy_example(world, name, compute_type, pods, more=""):
+    before = world.google.snapshot()
+    path = ROOT / f"examples/blueprints/{name}.yaml"
+    world.muster("blueprint", "deploy", path, "--vars", PLACE + more, "-o", "ours", "--yes")
+    world.take_job(name, compute_type, pods)
+    world.finish(f"ours/{name}", before)
+
+
+# A cluster takes seconds to start, so each of these two uses one for several blueprints.
+def test_gpu_blueprints_deploy_unchanged(world, shared):
+    for blueprint in ("gke-a3-highgpu", "gke-a3-megagpu", "gke-a3-ultragpu", "gke-a4"):
+        deploy_upstream(world, shared, blueprint)
+    pod = world.kube.get("Deployment", "kueue", "kube-system")["spec"]["template"]["spec"]
+    assert pod["tolerations"][0]["key"] == "components.gke.io/gke-managed-components"
+
+
+def test_tpu_blueprints_and_our_examples_deploy_unchanged(world, shared):
+    for blueprint in ("gke-tpu-v6e", "gke-tpu-7x"):
+        deploy_upstream(world, shared, blueprint)
+    deploy_example(world, "tpu-v6e", "v6e-16", 4)
+    world.reserve("a4-highgpu-8g")
+    installer = world.muster.cwd / "scripts.yaml"
+    deploy_example(world, "a4", "b200-8", 2, f",reservation=res1,nccl_installer={installer}")
+
+
+def test_a_published_command_line_plans_a_cluster(muster, shared):
+    lines = (shared / "data/real-commands.jsonl").read_text().splitlines()
+    [argv] = [
+        each["argv"]
+        for each in map(json.loads, lines)
+        if each["argv"][:2] == ["gcluster", "deploy"]
+    ]
+    (muster.cwd / "examples").symlink_to(shared / "data/blueprints")
+    ids = [step["id"] for step in muster(*argv, "--dry-run", "--json").json["steps"]]
+    assert "cluster/c1" in ids and sum(id.startswith("network/") for id in ids) == 9
+
+
+def run_on_real_nodes(kube, request):
+    """The bed's kubelets are no c2-standard-60, and pull from its registry by another name."""
+    if (
+        request.method != "POST"
+        or not request.path.endswith("/jobsets")
+        or request.query.get("dryRun")
+    ):
+        return None
+    jobset = json.loads(request.body)
+    pod = jobset["spec"]["replicatedJobs"][0]["template"]["spec"]["template"]["spec"]
+    [container] = pod["containers"]
+    assert "c2-standard-60" in json.dumps(
+        [pod.pop(key, None) for key in ("nodeSelector", "affinity")]
+    )
+    container["image"] = f"{kube.registry}/{container['image'].partition('/')[2]}"
+    container.pop("resources")
+    return Reply(201, kube.create(jobset))
+
+
+def test_the_guides_walk_through(muster, google, kube, artifact_registry, shared):
+    gcluster = muster.link("gcluster")
+    front = lead_clusters_to(google, kube)
+    front.then = lambda request: run_on_real_nodes(kube, request)
+    muster.env |= {"GCLUSTER_IMAGE_REPO": kube.unique("repo"), "USER": "ada"}
+    artifact_registry.add_repository(muster.env["GCLUSTER_IMAGE_REPO"])
+    write_files(muster.cwd, {"job_details/app.sh": "echo Hello from the application!"})
+    before = google.snapshot()
+
+    gcluster(
+        *("create", shared / "data/blueprints/hpc-gke.yaml"),
+        f"--vars=project_id={PROJECT},deployment_name=walk,region={REGION},"
+        f"gcp_public_cidrs_access_enabled=false,authorized_cidr=192.0.2.1/32,namespace={kube.namespace}",
+    )
+    assert not google.requests
+    deployed = muster.on_terminal("gcluster", "deploy", "walk", after="[a]pply", answer="a\n")
+    assert f"gke://{PROJECT}/{REGION}/walk" in deployed.out
+    assert names(google, "container", "nodePools") == ["c2-standard-60-computepool", "system"]
+    [sample] = (muster.cwd / "walk/primary").glob("my-job-*.yaml")
+    assert yaml.safe_load(sample.read_text())["spec"]["completions"] == 3
+
+    for setting in (("project", PROJECT), ("cluster", "walk"), ("location", REGION)):
+        gcluster("job", "config", "set", *setting)
+    assert "walk" in gcluster("job", "config", "list").out
+    here = ["--gke-namespace", kube.namespace]
+    submit = ["job", "submit", *here, "--base-image", kube.image, "--build-context", "job_details"]
+    submit += ["--command", "sh app.sh", "--name", "my-python-app-job", "--compute-type"]
+    assert "c2-standard-60" in gcluster(*submit, "n2-standard-32", code=1).err
+    gcluster(*submit, "c2-standard-60")
+    kube.wait_until("JobSet", "my-python-app-job", "Completed")
+    assert "Succeeded" in gcluster("job", "list", *here).out
+    assert "Hello from the application!" in gcluster("job", "logs", "my-python-app-job", *here).out
+    gcluster("job", "cancel", "my-python-app-job", *here)
+
+    google.requests.clear()
+    assert "no changes" in gcluster("deploy", "walk").err and not changes(google)
+    muster.on_terminal("gcluster", "destroy", "walk", after="[a]pply", answer="a\n")
+    assert google.snapshot() == before
