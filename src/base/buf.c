@@ -66,6 +66,12 @@ void buf_vprintf(struct buf *buf, const char *format, va_list args)
     buf_commit(buf, len);
 }
 
+void buf_move(struct buf *buf, struct buf *from)
+{
+    buf_add(buf, from->data, from->len);
+    buf_truncate(from, 0);
+}
+
 void buf_truncate(struct buf *buf, size_t len)
 {
     if (len < buf->len) {

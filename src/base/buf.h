@@ -20,6 +20,9 @@ void buf_putc(struct buf *buf, char c);
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
 void buf_vprintf(struct buf *buf, const char *format, va_list args) PRINTF_LIKE(2, 0);
 
+/* Appends all of `from`, and empties it. */
+void buf_move(struct buf *buf, struct buf *from);
+
 /* Keeps the first `len` bytes. */
 void buf_truncate(struct buf *buf, size_t len);
 

@@ -15,6 +15,9 @@
 /* How often to look for the end of a process that has closed its output. */
 #define REAP_INTERVAL 5
 
+/* How long a process that is broken off has to clean up. */
+#define HANG_UP_PATIENCE SECOND
+
 static void free_buffers(void *data)
 {
     struct channel *channel = data;
@@ -85,6 +88,7 @@ static bool send_input(struct channel *channel)
     ssize_t sent = before ? write(to->fd, channel->input.data, before) : 0;
     bool refused = sent < 0 && errno != EAGAIN && errno != EINTR;
 
+    channel->input_refused |= refused;
     buf_consume(&channel->input, refused ? before : (size_t)MAX(sent, 0));
     if (to->fd >= 0 && (refused || (channel->input_ends && !channel->input.len))) {
         shutdown(to->fd, SHUT_WR);
@@ -152,6 +156,13 @@ static void close_near(void *data)
 
     for (size_t i = 0; i < CHANNEL_FDS; i++)
         fd_release(&self->channel.fds[i].fd);
+    if (self->pid > 0)
+        kill(-self->pid, SIGHUP);
+    for (int64_t until = clock_steady() + HANG_UP_PATIENCE;
+         self->pid > 0 && clock_steady() < until;) {
+        poll(NULL, 0, REAP_INTERVAL);
+        reap(self);
+    }
     if (self->pid > 0) {
         kill(-self->pid, SIGKILL);
         waitpid(self->pid, NULL, 0);

@@ -18,6 +18,7 @@
 struct channel {
     struct buf input;
     bool input_ends;     /* once `input` has been sent */
+    bool input_refused;  /* the other side has gone, so input is thrown away */
     struct winsize size; /* of its terminal, if it has one; the owner may change it at any time */
 
     struct buf out, err;

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -129,4 +130,16 @@ int reaper_claim(const char *key)
 
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "muster/%s", key);
     return bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ? -1 : fd_take(&fd);
+}
+
+int reaper_share(int dir, const char *name, const void *data, size_t len)
+{
+    scoped(fd) int fd = memfd_create(name, MFD_CLOEXEC);
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", (int)getpid(), fd);
+    unlinkat(dir, name, 0);
+    if (fd < 0 || fd_write(fd, data, len) < 0 || symlinkat(path, dir, name) < 0)
+        return -1;
+    return fd_take(&fd);
 }

@@ -25,3 +25,9 @@ void reaper_drop_files(const int *keep, size_t count);
 
 /* Claims `key` among the processes of this machine until the result is closed. -1 if taken. */
 int reaper_claim(const char *key);
+
+/*
+ * Keeps `data` in memory, never on a disk, and makes `name` in `dir` a link by which this user can
+ * read it until the result is closed. -1 on failure.
+ */
+int reaper_share(int dir, const char *name, const void *data, size_t len);

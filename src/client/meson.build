@@ -3,6 +3,8 @@ sources += files(
   'registry.c',
   'registry_auth.c',
   'registry_login.c',
+  'websocket.c',
+  'wire.c',
 )
 subdir('google')
 subdir('kube')

@@ -28,16 +28,25 @@ struct target *cmd_open_target(const struct invocation *call, struct err *err)
     return target;
 }
 
+/* Names become parts of paths and URLs. Other tools' jobs may have dots in theirs. */
+static int check_name(const char *name, struct err *err)
+{
+    return name_check_object(name, err) < 0 ? err_wrap(err, "the job's name") : 0;
+}
+
 struct target *cmd_open_target_of_jobs(const struct invocation *call, struct err *err)
 {
-    /* Names become parts of paths and URLs. Other tools' jobs may have dots in theirs. */
     vec_each (name, &call->operands) {
-        if (name_check_object(*name, err) < 0) {
-            err_wrap(err, "the job's name");
+        if (check_name(*name, err) < 0)
             return NULL;
-        }
     }
     return cmd_open_target(call, err);
+}
+
+struct target *cmd_open_target_of_job(const struct invocation *call, const char *name,
+                                      struct err *err)
+{
+    return check_name(name, err) < 0 ? NULL : cmd_open_target(call, err);
 }
 
 static enum submit_mode mode_of(const struct submit_args *args)
@@ -104,6 +113,11 @@ int cmd_parse_worker(const char *text, int *worker, struct err *err)
     if (text && !text_is(text, "all") && (*worker = text_int_or(text, -1)) < 0)
         return err_usage(err, "--worker: '%s' is neither a rank nor 'all'", text);
     return 0;
+}
+
+int cmd_choose_worker(const struct crew_args *args, int *worker, struct err *err)
+{
+    return cmd_parse_worker(args->all ? NULL : text_or(args->worker, "0"), worker, err);
 }
 
 int64_t cmd_deadline(int64_t timeout)

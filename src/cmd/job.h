@@ -10,6 +10,10 @@ struct target *cmd_open_target(const struct invocation *call, struct err *err);
 /* As above, for a command whose operands are the names of jobs, which it checks first. */
 struct target *cmd_open_target_of_jobs(const struct invocation *call, struct err *err);
 
+/* As above, for one name. */
+struct target *cmd_open_target_of_job(const struct invocation *call, const char *name,
+                                      struct err *err);
+
 /* The flags that `run` and `job submit` share besides the settings. */
 struct submit_args {
     const char *file;
@@ -57,6 +61,22 @@ int cmd_fill_filter(struct arena *arena, const struct filter_args *args, struct 
 
 /* Reads --worker: a rank, or "all" or NULL for ALL_WORKERS. */
 int cmd_parse_worker(const char *text, int *worker, struct err *err);
+
+/* The flags that choose the workers to enter. */
+struct crew_args {
+    const char *worker;
+    bool all;
+};
+
+#define CREW_OPTS(type)                                                                            \
+    {"worker", OPT_FIELD(type, crew.worker), 'w', .value = "N",                                    \
+     .help = "this worker (default 0)"},                                                           \
+    {                                                                                              \
+        "all", OPT_FIELD(type, crew.all), .excludes = WORDS("worker"),                             \
+                                          .help = "every running worker"                           \
+    }
+
+int cmd_choose_worker(const struct crew_args *args, int *worker, struct err *err);
 
 /* The deadline for a --timeout, which may be NEVER. */
 int64_t cmd_deadline(int64_t timeout);

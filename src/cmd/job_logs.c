@@ -1,8 +1,12 @@
 #include "base/clock.h"
+#include "base/text.h"
 #include "cmd/commands.h"
+#include "cmd/console.h"
 #include "cmd/job.h"
+#include "cmd/log_files.h"
 #include "cmd/log_printer.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 struct logs_args {
@@ -10,6 +14,8 @@ struct logs_args {
     bool follow;
     const char *worker;
     int tail, attempt;
+    const char *since, *output_dir;
+    bool timestamps;
 };
 
 static const struct opt opts[] = {
@@ -23,20 +29,44 @@ static const struct opt opts[] = {
      .help = "only each worker's last N lines"},
     {"attempt", OPT_FIELD(struct logs_args, attempt), .value = "N",
      .help = "this attempt, counted from 0 (default: the latest)"},
+    {"since", OPT_FIELD(struct logs_args, since), .value = "TIME",
+     .help = "only lines newer than this, such as 10m or 2026-01-02T15:04:05Z"},
+    {"timestamps", OPT_FIELD(struct logs_args, timestamps),
+     .help = "start each line with the time when it was written, in UTC"},
+    {"output-dir", OPT_FIELD(struct logs_args, output_dir), .value = "DIR",
+     .help = "save each worker's output as DIR/NAME-RANK.log, and list the files"},
     {0},
 };
 
-static int run(const struct invocation *call, struct err *err)
+static int parse_since(const char *text, int64_t *since, struct err *err)
+{
+    int64_t now = clock_now(), age, ns;
+    const char *end = clock_scan(text, &ns);
+
+    if (end && !*end)
+        age = now - ns / NS_PER_MS;
+    else if (duration_parse(text, &age, err) < 0)
+        return err_usage(err,
+                         "--since: '%s' is neither an age such as 10m nor a time such as "
+                         "2026-01-02T15:04:05Z",
+                         text);
+    if (age < 0)
+        return err_usage(err, "--since: %s is in the future", text);
+    *since = MAX(now - age, 0);
+    return 0;
+}
+
+static int read_logs(const struct invocation *call, struct log_sink *sink, struct err *err)
 {
     const struct logs_args *args = call->args;
-    scoped(log_printer) struct log_printer printer = log_printer_make(STDOUT_FILENO);
-    struct log_query query = {.attempt = args->attempt, .tail = args->tail, .sink = &printer.sink};
+    struct log_query query = {
+        .attempt = args->attempt, .tail = args->tail, .sink = sink, .timestamps = args->timestamps};
     struct follow follow = {.name = call->operands.items[0], .deadline = NEVER, .logs = &query};
     struct job_status status;
     struct target *target;
 
-    printer.json = call->json;
     if (cmd_parse_worker(args->main_only ? "0" : args->worker, &query.worker, err) < 0 ||
+        (args->since && parse_since(args->since, &query.since, err) < 0) ||
         !(target = cmd_open_target_of_jobs(call, err)))
         return -1;
     if (args->follow && target->ops->follow(target, call->arena, &follow, &status, err) == 0)
@@ -45,6 +75,38 @@ static int run(const struct invocation *call, struct err *err)
     if (args->follow && !err_catch(err, ERR_NOT_FOUND))
         return -1;
     return target->ops->logs(target, follow.name, &query, err);
+}
+
+static int save_logs(const struct invocation *call, const char *dir, struct err *err)
+{
+    scoped(log_files) struct log_files files =
+        log_files_make(call->arena, dir, call->operands.items[0]);
+    json_t *array = json_own(call->arena, json_array());
+
+    if (read_logs(call, &files.sink, err) < 0)
+        return files.failure.kind ? err_copy(err, &files.failure) : -1;
+    for (int rank = 0; rank < files.workers; rank++) {
+        if (files.paths[rank])
+            json_array_append_new(array, json_make("{s:i, s:o}", "rank", rank, "path",
+                                                   json_lossy(files.paths[rank])));
+        if (files.paths[rank] && !call->json)
+            puts(text_printable(call->arena, files.paths[rank]));
+    }
+    if (call->json)
+        console_print_json(array);
+    else if (!json_array_size(array))
+        report_notice(call->report, "There is no output to save");
+    return 0;
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    const struct logs_args *args = call->args;
+    scoped(log_printer) struct log_printer printer = log_printer_make(STDOUT_FILENO);
+
+    printer.json = call->json;
+    return args->output_dir ? save_logs(call, args->output_dir, err)
+                            : read_logs(call, &printer.sink, err);
 }
 
 const struct command job_logs_command = {

@@ -13,6 +13,7 @@ sources += files(
   'recipe.c',
   'review.c',
   'tar.c',
+  'untar.c',
   'upload.c',
   'workdir.c',
 )

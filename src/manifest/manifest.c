@@ -9,6 +9,7 @@
 #include "manifest/pathways_pods.h"
 #include "manifest/storage.h"
 #include "manifest/stored.h"
+#include "manifest/wrapper.h"
 #include "model/gke_labels.h"
 
 #include <stdio.h>
@@ -91,7 +92,7 @@ static json_t *pod_failure_rules(const struct draft *draft, int workers)
     json_t *codes = json_own(draft->arena, json_array());
 
     for (int code = 1; code < 256; code++) {
-        if (draft->job->restart.is_free[code])
+        if (draft->job->restart.is_free[code] || code == wrapper_limit_code(draft->job))
             json_array_append_new(codes, json_integer(code));
     }
     for (int seat = 0; seat < workers && json_array_size(codes); seat++)
@@ -102,13 +103,24 @@ static json_t *pod_failure_rules(const struct draft *draft, int workers)
     return rules;
 }
 
-static json_t *failure_policy(const struct restart_policy *policy)
+/* Only the message tells the time limit from the other failures by a pod failure rule. */
+static json_t *time_limit_rule(struct arena *arena, int code)
 {
-    return json_make("{s:i, s:s, s:[{s:s, s:s, s:[s]}]}", "maxRestarts",
-                     MIN(policy->restarts, policy->max_attempts - 1), "restartStrategy",
-                     "BlockingRecreate", "rules", "name", "restartForFree", "action",
-                     "RestartJobSetAndIgnoreMaxRestarts", "onJobFailureReasons",
-                     "PodFailurePolicy");
+    return json_make("{s:s, s:s, s:[s], s:[s]}", "name", "endAtTimeLimit", "action", "FailJobSet",
+                     "onJobFailureReasons", "PodFailurePolicy", "onJobFailureMessagePatterns",
+                     arena_printf(arena, "exit code %d ", code));
+}
+
+static json_t *failure_policy(struct arena *arena, const struct job *job)
+{
+    const struct restart_policy *policy = &job->restart;
+    int limit_code = wrapper_limit_code(job);
+
+    return json_make(
+        "{s:i, s:s, s:[o*{s:s, s:s, s:[s]}]}", "maxRestarts",
+        MIN(policy->restarts, policy->max_attempts - 1), "restartStrategy", "BlockingRecreate",
+        "rules", limit_code ? time_limit_rule(arena, limit_code) : NULL, "name", "restartForFree",
+        "action", "RestartJobSetAndIgnoreMaxRestarts", "onJobFailureReasons", "PodFailurePolicy");
 }
 
 /* One replicated job. */
@@ -196,7 +208,7 @@ struct manifest manifest_build(struct arena *arena, const struct job *job,
     json_put(jobset, json_integer(duration_seconds(job->ttl)), "spec", "ttlSecondsAfterFinished");
     json_put(jobset, json_true(), "spec", "network", "enableDNSHostnames");
     json_put(jobset, json_true(), "spec", "network", "publishNotReadyAddresses");
-    json_put(jobset, failure_policy(&job->restart), "spec", "failurePolicy");
+    json_put(jobset, failure_policy(arena, job), "spec", "failurePolicy");
     storage_add_claims(&draft);
     if (job->has_head)
         add_pathways(&draft, jobset);

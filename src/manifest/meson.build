@@ -12,5 +12,6 @@ sources += files(
   'storage_object.c',
   'stored.c',
   'template.c',
+  'watchdog.c',
   'wrapper.c',
 )

@@ -150,10 +150,18 @@ static struct ending ending_of(struct arena *arena, const struct worker_pod *wor
     int64_t finished = ns_of(json_text(terminated, "finishedAt")), deleted = deletion_time(pod);
     int code =
         (int)json_int(terminated, text_is(phase_of(pod), "Succeeded") ? 0 : NONE, "exitCode");
+
+    if (note.exit_code != NONE)
+        code = note.exit_code;
+
     struct ending ending = {STATE_FAILED, code, note.time ? note.time : finished};
 
     if (code == 0) {
         ending.state = STATE_SUCCEEDED;
+    } else if (note.stall_timeout) {
+        ending.reason = limits_explain_stall(arena, note.stall_timeout, true);
+    } else if (note.time_limit) {
+        ending.reason = limits_explain_time(arena, note.time_limit);
     } else if (note.capped) {
         ending.exit_code = note.exit_code;
         ending.reason = restart_explain_cap(arena, note.exit_code == NONE

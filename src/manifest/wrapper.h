@@ -1,6 +1,6 @@
 /*
  * The POSIX sh script that a worker's container runs. It works out the rank, passes signals on to
- * every process, enforces --max-attempts, and leaves a note of how the command ended.
+ * every process, enforces the job's limits, and leaves a note of how the command ended.
  */
 #pragma once
 
@@ -22,14 +22,22 @@ struct wrapper_place {
 };
 
 /* The script, whose arguments are the job's `command` as one, or else its `argv`. */
-char *wrapper_script(struct arena *arena, const struct job *job, const struct variables *variables, struct wrapper_place place);
+char *wrapper_script(struct arena *arena, const struct job *job, const struct variables *variables,
+                     struct wrapper_place place);
+
+/* The code that it exits with at the time limit, and only then; 0 if no restart could follow. */
+int wrapper_limit_code(const struct job *job);
+
+/* The words that give a command the variables of this container's worker; none if not ours. */
+struct strs wrapper_exec_prefix(struct arena *arena, const json_t *container, bool on_terminal);
 
 /* What the wrapper left in a container's termination message. */
 struct wrapper_note {
     int64_t time;  /* of the signal, or else of the end, in ns; 0 if unknown */
     bool stopped;  /* it was sent SIGTERM */
     bool capped;   /* it kept the job from a free restart, or from running past the cap */
-    int exit_code; /* if capped, the command's own code, or NONE if it never ran */
+    int exit_code; /* the command's own code, if the wrapper exited with another; else NONE */
+    int64_t stall_timeout, time_limit; /* the limit that it stopped the command for, or 0 */
 };
 
 struct wrapper_note wrapper_read_note(const char *message);

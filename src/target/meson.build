@@ -1,4 +1,5 @@
 sources += files(
+  'kube/access.c',
   'kube/cloud_logs.c',
   'kube/companions.c',
   'kube/create.c',
@@ -19,9 +20,11 @@ sources += files(
   'kube/submit.c',
   'kube/summary.c',
   'kube/survey.c',
+  'local/access.c',
   'local/gang.c',
   'local/launch.c',
   'local/local.c',
+  'local/log_times.c',
   'local/logs.c',
   'local/record.c',
   'local/store.c',

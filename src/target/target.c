@@ -91,12 +91,19 @@ int target_name_taken(const struct target *target, const struct job_status *live
                     target->flags);
 }
 
+int target_check_worker(const struct job_status *status, int worker, struct err *err)
+{
+    if (worker < status->num_workers)
+        return 0;
+    return err_usage(err, "--worker: %s has no worker %d; its last is %d", status->name, worker,
+                     status->num_workers - 1);
+}
+
 int target_begin_logs(const struct log_query *query, const struct job_status *status,
                       struct err *err)
 {
-    if (query->worker >= status->num_workers)
-        return err_usage(err, "--worker: %s has no worker %d; its last is %d", status->name,
-                         query->worker, status->num_workers - 1);
+    if (target_check_worker(status, query->worker, err) < 0)
+        return -1;
     if (query->attempt > status->restarts)
         return err_usage(err, "--attempt: %s has no attempt %d; its latest is %d", status->name,
                          query->attempt, status->restarts);

@@ -183,6 +183,9 @@ json_t *target_describe_job(struct arena *arena, const struct job *job, int vers
 int target_no_such_job(const struct target *target, const char *name, struct err *err);
 int target_name_taken(const struct target *target, const struct job_status *live, struct err *err);
 
+/* Checks a --worker, which may be ALL_WORKERS, against the job. */
+int target_check_worker(const struct job_status *status, int worker, struct err *err);
+
 /* Checks the query's worker and attempt against the job, and begins the sink. */
 int target_begin_logs(const struct log_query *query, const struct job_status *status,
                       struct err *err);

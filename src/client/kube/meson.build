@@ -3,5 +3,6 @@ sources += files(
   'kube.c',
   'kubeconfig.c',
   'plugin.c',
+  'stream.c',
   'watch.c',
 )

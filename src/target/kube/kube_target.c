@@ -124,6 +124,7 @@ static const struct target_ops ops = {
     .settings = kube_settings,
     .logs = kube_logs,
     .follow = kube_follow,
+    .access = kube_access,
     .cancel = kube_cancel,
     .explain = kube_explain,
     .inspect = kube_inspect,

@@ -64,6 +64,8 @@ int kube_logs(struct target *target, const char *name, const struct log_query *q
               struct err *err);
 int kube_inspect(struct target *target, struct arena *arena, const char *name,
                  struct sections *sections, struct err *err);
+struct access *kube_access(struct target *target, struct arena *arena, const char *name,
+                           struct err *err);
 int kube_follow(struct target *target, struct arena *arena, struct follow *follow,
                 struct job_status *last, struct err *err);
 

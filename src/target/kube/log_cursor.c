@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "manifest/wrapper.h"
+#include "target/target.h"
 
 #include <string.h>
 
@@ -14,7 +15,7 @@ int64_t log_cursor_rewind(struct log_cursor *cursor)
     cursor->replaying = cursor->reached_bytes > 0;
 
     /* A second early, for a line that was stamped before the one ahead of it. */
-    return MAX(cursor->reached.time / NS_PER_SECOND - 1, 0) * SECOND;
+    return MAX(cursor->reached.time / NS_PER_SECOND - 1, cursor->view.since / SECOND) * SECOND;
 }
 
 static bool at_reached_line(const struct log_cursor *cursor)
@@ -26,6 +27,8 @@ static bool at_reached_line(const struct log_cursor *cursor)
 /* Takes the next bytes of the current line. `out` is NULL for a line that is not to be shown. */
 static void pass_on(struct log_cursor *cursor, const char *text, size_t len, struct buf *out)
 {
+    bool is_line_start = !cursor->line_bytes;
+    int64_t time = cursor->line.time / NS_PER_MS;
     size_t seen = 0;
 
     if (!len)
@@ -40,8 +43,11 @@ static void pass_on(struct log_cursor *cursor, const char *text, size_t len, str
     cursor->in_line = text[len - 1] != '\n';
     if (cursor->replaying)
         return;
-    if (out)
+    if (out && time >= cursor->view.since) {
+        if (cursor->view.timestamps && is_line_start && !seen)
+            target_log_stamp(out, time);
         buf_add(out, text + seen, len - seen);
+    }
     cursor->reached = cursor->line;
     cursor->reached_bytes = cursor->line_bytes;
     cursor->latest = MAX(cursor->latest, cursor->line.time);
@@ -81,7 +87,8 @@ static void begin_line(struct log_cursor *cursor, struct buf *out)
     if (time > cursor->latest)
         cursor->replaying = false;
 
-    bool is_marker = cursor->drops_marker && !cursor->saw_marker && text_is(text, WRAPPER_MARKER);
+    bool is_marker =
+        cursor->view.drops_marker && !cursor->saw_marker && text_is(text, WRAPPER_MARKER);
 
     cursor->saw_marker = cursor->saw_marker || is_marker;
     pass_on(cursor, text, len, is_marker ? NULL : out);

@@ -12,13 +12,20 @@ struct log_place {
     int64_t ordinal;
 };
 
+/* What is to be shown of a log. */
+struct log_view {
+    bool drops_marker; /* takes out the wrapper's line */
+    int64_t since;     /* in ms; earlier lines are left out */
+    bool timestamps;
+};
+
 /* A zeroed one is at the start of the log. */
 struct log_cursor {
     struct log_place reached; /* the last line that was passed on, */
     size_t reached_bytes;     /* and how much of it; 0 before the first */
     int64_t latest;           /* of all its timestamps, which stdout and stderr may shuffle */
 
-    bool drops_marker; /* takes out the wrapper's line; set by the owner */
+    struct log_view view; /* set by the owner */
     bool saw_marker;
 
     /* The reply being read. */

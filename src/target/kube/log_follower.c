@@ -21,7 +21,7 @@ struct seat {
 struct log_follower {
     struct target *target;
     const struct log_query *query;
-    int tail; /* for pods that are there at the start */
+    struct log_query opening; /* its tail is only for pods that are there at the start */
     int first, end;
     struct seat *seats; /* by rank */
 };
@@ -54,7 +54,7 @@ struct log_follower *log_follower_start(struct arena *arena, struct target *targ
     *self = (struct log_follower){
         .target = target,
         .query = query,
-        .tail = query->tail,
+        .opening = *query,
         .first = MAX(query->worker, 0),
         .end = query->worker == ALL_WORKERS ? workers : query->worker + 1,
         .seats = arena_array(arena, struct seat, (size_t)workers),
@@ -83,9 +83,9 @@ void log_follower_update(struct log_follower *self, const struct kube_job *job)
         close_stream(&seat->next);
         seat->next = allocated(malloc(sizeof *seat->next));
         seat->handover = clock_steady() + HANDOVER_MAX;
-        log_stream_open(seat->next, kube_of(self->target), job, rank, self->tail);
+        log_stream_open(seat->next, kube_of(self->target), job, rank, &self->opening);
     }
-    self->tail = ALL_LINES;
+    self->opening.tail = ALL_LINES;
 }
 
 static void conclude(struct log_follower *self, int rank)

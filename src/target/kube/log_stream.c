@@ -15,16 +15,16 @@
 #define FAILURES_MAX 5
 
 void log_stream_open(struct log_stream *stream, struct kube *kube, const struct kube_job *job,
-                     int rank, int tail)
+                     int rank, const struct log_query *query)
 {
     const struct worker_pod *worker = &job->roster.workers[rank];
     struct arena *arena = &stream->arena;
 
     *stream = (struct log_stream){
         .kube = kube,
-        .cursor.drops_marker = stored_is_ours(job->jobset),
-        .tail = tail,
-        .whole = tail == ALL_LINES,
+        .cursor.view = {stored_is_ours(job->jobset), query->since, query->timestamps},
+        .tail = query->tail,
+        .whole = query->tail == ALL_LINES && !query->since,
     };
     stream->pod_uid = arena_strdup(arena, object_uid(worker->pod));
     stream->path = arena_printf(arena, "%s/log?timestamps=true&container=%s",
@@ -86,7 +86,7 @@ static void start_call(struct log_stream *stream, bool growing)
     bool follows = growing && stream->tail == ALL_LINES;
 
     if (stream->tail != ALL_LINES) {
-        stream->cursor = (struct log_cursor){.drops_marker = stream->cursor.drops_marker};
+        stream->cursor = (struct log_cursor){.view = stream->cursor.view};
         buf_truncate(&stream->text, 0);
         path = arena_printf(arena, "%s&tailLines=%lld", path, stream->tail + 1LL);
     }
@@ -170,6 +170,6 @@ bool log_stream_lost_start(const struct log_stream *stream)
 {
     const struct log_cursor *cursor = &stream->cursor;
 
-    return stream->whole && cursor->drops_marker && !cursor->saw_marker && !stream->error.kind &&
-           cursor->reached_bytes;
+    return stream->whole && cursor->view.drops_marker && !cursor->saw_marker &&
+           !stream->error.kind && cursor->reached_bytes;
 }

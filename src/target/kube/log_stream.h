@@ -24,7 +24,7 @@ struct log_stream {
 };
 
 void log_stream_open(struct log_stream *stream, struct kube *kube, const struct kube_job *job,
-                     int rank, int tail);
+                     int rank, const struct log_query *query);
 void log_stream_release(struct log_stream *stream);
 
 /* Moves things along. While the log is `growing`, it is followed; after that, read to its end. */

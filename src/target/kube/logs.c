@@ -51,7 +51,7 @@ static void open_ahead(struct reading *self, int rank)
     struct log_stream *stream = &self->streams[rank % WINDOW];
 
     if (observe_worker_started(worker)) {
-        log_stream_open(stream, kube_of(self->target), self->job, rank, self->query->tail);
+        log_stream_open(stream, kube_of(self->target), self->job, rank, self->query);
         stream->idle = true;
     } else if (!worker->pod && state_is_final(self->job->status.state) &&
                !cloud_logs_has(self->kept, rank)) {

@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/proc.h"
 #include "base/reaper.h"
+#include "target/local/log_times.h"
 
 #include <netinet/in.h>
 #include <signal.h>
@@ -50,7 +51,11 @@ void gang_init(struct gang *gang, const struct launch_plan *plan, const struct r
 {
     size_t count = status->workers.len;
 
-    *gang = (struct gang){.plan = plan, .record = record, .status = status};
+    *gang = (struct gang){.plan = plan,
+                          .record = record,
+                          .status = status,
+                          .last_heard = clock_steady(),
+                          .last_speaker = MAX(plan->job->limits.stall_worker, 0)};
     gang->members = arena_array(&gang->arena, struct gang_member, count);
     gang->outputs = arena_array(&gang->arena, struct pollfd, count);
     gang->variables = variables_of(&gang->arena, plan->job,
@@ -71,6 +76,7 @@ static void write_log(struct gang *gang, int rank, const char *data, size_t len)
     if (*log < 0)
         *log = record_open_log(gang->record, gang->status->restarts, rank,
                                O_WRONLY | O_CREAT | O_APPEND);
+    log_times_note(gang->record, gang->status->restarts, rank, *log, &gang->members[rank].marked);
     if (fd_write(*log, data, len) < 0)
         gang->output_lost = true;
 }
@@ -91,10 +97,24 @@ static bool copy_from(struct gang *gang, int rank)
 
 void gang_copy_output(struct gang *gang)
 {
+    int watched = gang->plan->job->limits.stall_worker;
+
     for (int rank = 0; rank < gang->started; rank++) {
-        if (gang->outputs[rank].revents)
-            copy_from(gang, rank);
+        if (gang->outputs[rank].revents && copy_from(gang, rank) &&
+            (watched == NONE || watched == rank)) {
+            gang->last_heard = clock_steady();
+            gang->last_speaker = rank;
+        }
     }
+}
+
+void gang_blame(struct gang *gang, const char *reason)
+{
+    int rank = gang->last_speaker;
+
+    for (int other = 0; !gang->members[rank].pid && other < gang->started; other++)
+        rank = other;
+    gang->status->failure = (struct failure){rank, NONE, reason};
 }
 
 void gang_release(struct gang *gang)
@@ -116,7 +136,10 @@ static void note_end(struct gang *gang, int rank, int code)
 
     /* A trainer that saved a checkpoint and left has not finished. */
     worker->exit_code = gang->stopping && code == 0 ? 128 + SIGTERM : code;
-    if (gang->stopping)
+    if (failure->rank == rank) {
+        worker->state = STATE_FAILED; /* it was blamed while it ran */
+        failure->exit_code = worker->exit_code;
+    } else if (gang->stopping)
         worker->state = STATE_CANCELLED;
     else
         worker->state = code ? STATE_FAILED : STATE_SUCCEEDED;
@@ -147,7 +170,12 @@ static struct strs environment_of(struct arena *arena, const struct gang *gang, 
 static pid_t spawn(struct gang *gang, int rank, struct err *err)
 {
     scoped(arena) struct arena arena = {0};
+    struct strs env = environment_of(&arena, gang, rank);
     int ends[2];
+
+    surroundings_add(&gang->arena, &gang->surroundings, gang->plan->dir, &env);
+    if (gang->started == gang->status->num_workers)
+        surroundings_publish(&gang->arena, &gang->surroundings, gang->record);
 
     /* A pipe rather than the log itself, which `tee /dev/stderr` would truncate. */
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -157,7 +185,7 @@ static pid_t spawn(struct gang *gang, int rank, struct err *err)
 
     struct proc_spec spec = {
         .argv = gang->plan->argv.items,
-        .env = environment_of(&arena, gang, rank).items,
+        .env = env.items,
         .dir = gang->plan->dir,
         .in = PROC_NULL,
         .out = fd_own(&arena, ends[1]),

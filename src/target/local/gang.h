@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/variables.h"
+#include "target/local/access.h"
 #include "target/local/launch.h"
 #include "target/local/record.h"
 
@@ -9,8 +10,9 @@
 #include <sys/types.h>
 
 struct gang_member {
-    pid_t pid; /* 0 once it has ended */
-    int log;   /* opened at the first output */
+    pid_t pid;      /* 0 once it has ended */
+    int log;        /* opened at the first output */
+    int64_t marked; /* see log_times_note() */
 };
 
 struct gang {
@@ -23,6 +25,11 @@ struct gang {
     struct pollfd *outputs; /* one for each rank */
     int started, running;
     struct variables variables;
+    struct surroundings surroundings;
+
+    /* The last output that counts against a stall, on the steady clock, and whose it was. */
+    int64_t last_heard;
+    int last_speaker;
 
     bool stopping; /* whatever ends from now on was stopped by us */
     bool output_lost;
@@ -37,6 +44,9 @@ void gang_release(struct gang *gang);
 
 /* Starts the next worker. One that cannot start fails as it would under a shell. */
 void gang_start_next(struct gang *gang);
+
+/* Blames a worker that is still running for a limit that the attempt has reached. */
+void gang_blame(struct gang *gang, const char *reason);
 
 /* Copies what is waiting in `outputs` to the logs. */
 void gang_copy_output(struct gang *gang);

@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "target/local/access.h"
 #include "target/local/logs.h"
 #include "target/local/supervisor.h"
 
@@ -233,6 +234,17 @@ static int local_follow(struct target *target, struct arena *arena, struct follo
     return result;
 }
 
+static struct access *local_access(struct target *target, struct arena *arena, const char *name,
+                                   struct err *err)
+{
+    struct job_status status;
+    struct record record;
+
+    if (find(target, arena, name, &record, &status, err) < 0)
+        return NULL;
+    return local_access_open(arena, &record, &status, err);
+}
+
 /* Runs `action` on the job's record, unless the job has ended or is gone. Returns 1 if it ran. */
 static int if_live(struct target *target, const struct job_status *job,
                    int (*action)(const struct record *, struct err *), struct err *err)
@@ -280,6 +292,7 @@ struct target *local_open_shelf(const struct target_request *request, const char
         .settings = local_settings,
         .logs = local_logs,
         .follow = local_follow,
+        .access = local_access,
         .cancel = local_cancel,
     };
     struct local *local = arena_new(request->arena, struct local);

@@ -7,6 +7,8 @@
  *   alive         locked for as long as the job may have a process
  *   control       a FIFO; a byte written to it cancels the job
  *   logs/A.R.log  the output of rank R in attempt A
+ *   logs/A.R.times  when it was written
+ *   surroundings  a link to the workers' variables, in the supervisor's memory
  *   resume.json   if the job can do without its supervisor: what the next one needs to know
  *
  * Whoever has a record open holds a shared lock on the directory, which keeps it from removal.

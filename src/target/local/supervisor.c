@@ -35,6 +35,9 @@ struct supervisor {
     struct job_status status;
     int64_t status_due, status_written;
 
+    int64_t time_is_up; /* by the steady clock, or NEVER */
+    bool stalled;       /* the latest attempt */
+
     bool has_children, cancelled, orphaned, output_lost;
 };
 
@@ -112,7 +115,39 @@ static void stop_gang(struct supervisor *self)
     }
 }
 
-/* Returns whether the attempt came to its own end, by success or by a worker's failure. */
+/* A worker that is watched alone cannot stall once it has finished. */
+static int64_t stall_deadline(const struct supervisor *self, int64_t began)
+{
+    const struct limits *limits = &self->plan->job->limits;
+
+    if (limits->stall_worker != NONE && !self->gang.members[limits->stall_worker].pid)
+        return NEVER;
+    return limits_stall_deadline(limits, began, self->gang.last_heard);
+}
+
+static void watch_gang(struct supervisor *self)
+{
+    const struct limits *limits = &self->plan->job->limits;
+    struct gang *gang = &self->gang;
+    int64_t began = clock_steady();
+
+    self->stalled = false;
+    while (gang->running && !self->status.failure.reason && !told_to_stop(self)) {
+        int64_t stalls_at = stall_deadline(self, began), now = clock_steady();
+
+        if (now >= self->time_is_up) {
+            gang_blame(gang, limits_explain_time(&gang->arena, limits->time_limit));
+        } else if (now >= stalls_at) {
+            self->stalled = true;
+            gang_blame(gang, limits_explain_stall(&gang->arena, limits->stall_timeout,
+                                                  limits->stall_worker != NONE));
+        } else {
+            serve(self, MIN(stalls_at, self->time_is_up));
+        }
+    }
+}
+
+/* Returns whether the attempt came to its own end: by success, a worker's failure or a limit. */
 static bool run_attempt(struct supervisor *self)
 {
     struct gang *gang = &self->gang;
@@ -124,8 +159,7 @@ static bool run_attempt(struct supervisor *self)
     }
     self->status.state = STATE_RUNNING;
     write_status(self);
-    while (gang->running && !failure->reason && !told_to_stop(self))
-        serve(self, NEVER);
+    watch_gang(self);
 
     bool by_itself = !gang->running || failure->reason;
 
@@ -138,13 +172,15 @@ static bool await_restart(struct supervisor *self, struct restart_history *histo
 {
     struct failure *failure = &self->status.failure;
     const struct restart_policy *policy = &self->plan->job->restart;
-    struct attempt_end end = {.exit_code = failure->exit_code, .lasted = clock_steady() - began};
+    /* No code is ever free for a stall: it is our signal that made the worker exit. */
+    struct attempt_end end = {.exit_code = self->stalled ? 0 : failure->exit_code,
+                              .lasted = clock_steady() - began};
     int64_t delay = 0;
     enum restart_verdict verdict = restart_judge(policy, end, history, &delay);
 
     if (verdict == RESTART_CAP_REACHED)
         failure->reason = restart_explain_cap(&self->arena, failure->reason);
-    if (verdict != RESTART_AGAIN)
+    if (verdict != RESTART_AGAIN || clock_steady() + delay >= self->time_is_up)
         return false;
     self->status.state = STATE_PENDING;
     write_status(self);
@@ -183,7 +219,9 @@ static void supervise(const struct launch_plan *plan, const struct record *recor
 {
     struct supervisor self = {.plan = plan, .record = record, .status_due = NEVER};
     int workers = job_workers(plan->job);
+    int64_t time_limit = plan->job->limits.time_limit;
 
+    self.time_is_up = time_limit ? clock_steady() + time_limit : NEVER;
     reaper_adopt_orphans();
     proc_raise_file_limit();
     self.fds = arena_array(&self.arena, struct pollfd, OWN_FDS + (size_t)workers);

@@ -1,0 +1,289 @@
+#include "client/websocket.h"
+
+#include "base/crypto.h"
+#include "base/easy.h"
+#include "base/text.h"
+#include "client/wire.h"
+
+#include <openssl/sha.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wslay/wslay.h>
+
+#define HANDSHAKE_TIMEOUT (30 * SECOND)
+#define REPLY_MAX MIB
+#define MESSAGE_MAX (16 * MIB)
+
+/* Load balancers drop connections that are silent for a minute or so. */
+#define PING_INTERVAL (20 * SECOND)
+
+/* From RFC 6455. */
+#define ACCEPT_SUFFIX "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+
+struct session {
+    struct websocket socket;
+    struct websocket_spec spec;
+    struct arena *arena;
+
+    struct wire *wire;
+    const char *authorization; /* as last sent; "" for none */
+    const char *key;           /* NULL until the request has been written */
+    bool renewed;
+    int64_t due; /* for the reply, and then for the next ping */
+
+    wslay_event_context_ptr frames;
+    size_t parsed; /* of the wire's `incoming` */
+};
+
+static struct session *session_of(const struct websocket *socket)
+{
+    return container_of(socket, struct session, socket);
+}
+
+static ssize_t give_bytes(wslay_event_context_ptr frames, uint8_t *data, size_t room, int flags,
+                          void *context)
+{
+    struct session *self = context;
+    size_t len = MIN(room, self->wire->incoming.len - self->parsed);
+
+    (void)flags;
+    if (!len) {
+        wslay_event_set_error(frames, WSLAY_ERR_WOULDBLOCK);
+        return -1;
+    }
+    memcpy(data, self->wire->incoming.data + self->parsed, len);
+    self->parsed += len;
+    return (ssize_t)len;
+}
+
+static ssize_t take_bytes(wslay_event_context_ptr frames, const uint8_t *data, size_t len,
+                          int flags, void *context)
+{
+    (void)frames, (void)flags;
+    buf_add(&((struct session *)context)->wire->outgoing, data, len);
+    return (ssize_t)len;
+}
+
+static int make_mask(wslay_event_context_ptr frames, uint8_t *mask, size_t len, void *context)
+{
+    (void)frames, (void)context;
+    random_fill(mask, len);
+    return 0;
+}
+
+static void take_message(wslay_event_context_ptr frames,
+                         const struct wslay_event_on_msg_recv_arg *message, void *context)
+{
+    struct session *self = context;
+
+    (void)frames;
+    if (!wslay_is_ctrl_frame(message->opcode))
+        self->spec.on_message(self->spec.context, (const char *)message->msg, message->msg_length);
+}
+
+static void release(void *data)
+{
+    struct session *self = data;
+
+    wslay_event_context_free(self->frames);
+    buf_release(&self->socket.call.body);
+    err_release(&self->socket.call.error);
+}
+
+static void dial(struct session *self)
+{
+    self->wire = wire_open(self->arena, self->spec.request.url, self->spec.request.route);
+    self->key = NULL;
+    self->due = clock_steady() + HANDSHAKE_TIMEOUT;
+}
+
+/* Returns whether there are credentials that have not been rejected yet. */
+static bool authorize(struct session *self, const char *rejected)
+{
+    struct http_auth *auth = self->spec.request.auth;
+    const char *value = NULL;
+
+    if (auth && auth->get(auth, rejected, &value, &self->socket.call.error) < 0)
+        return false;
+    self->authorization = arena_strdup(self->arena, text_or(value, ""));
+    return !text_is(rejected, self->authorization);
+}
+
+struct websocket *websocket_start(struct arena *arena, const struct websocket_spec *spec)
+{
+    static const struct wslay_event_callbacks callbacks = {
+        .recv_callback = give_bytes,
+        .send_callback = take_bytes,
+        .genmask_callback = make_mask,
+        .on_msg_recv_callback = take_message,
+    };
+    struct session *self = arena_new(arena, struct session);
+
+    *self = (struct session){.socket.call.request = spec->request, .spec = *spec, .arena = arena};
+    allocated(wslay_event_context_client_init(&self->frames, &callbacks, self) ? NULL : self);
+    wslay_event_config_set_max_recv_msg_length(self->frames, MESSAGE_MAX);
+    arena_defer(arena, release, self);
+    self->socket.call.done = !authorize(self, NULL);
+    dial(self);
+    return &self->socket;
+}
+
+static void write_request(struct session *self)
+{
+    struct buf *out = &self->wire->outgoing;
+    const char *url = self->spec.request.url, *authority = strstr(url, "://") + strlen("://");
+    int authority_len = (int)strcspn(authority, "/");
+    char nonce[16];
+
+    random_fill(nonce, sizeof nonce);
+    self->key = base64_encode(self->arena, nonce, sizeof nonce);
+    buf_printf(out,
+               "GET %s HTTP/1.1\r\nHost: %.*s\r\nUser-Agent: muster/" MUSTER_VERSION "\r\n"
+               "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+               "Sec-WebSocket-Key: %s\r\nSec-WebSocket-Protocol: %s\r\n",
+               authority + authority_len, authority_len, authority, self->key,
+               self->spec.protocols);
+    vec_each (line, &self->spec.request.headers)
+        buf_printf(out, "%s\r\n", *line);
+    if (*self->authorization)
+        buf_printf(out, "Authorization: %s\r\n", self->authorization);
+    buf_puts(out, "\r\n");
+}
+
+static const char *find_header(struct arena *arena, const char *head, const char *name)
+{
+    const char *label = arena_printf(arena, "\n%s:", name), *found = strcasestr(head, label);
+
+    return found ? text_trim(arena, text_cut(arena, found + strlen(label), '\r', NULL)) : NULL;
+}
+
+/* Reads the body of a refusal into `body`. Returns whether it is whole. */
+static bool read_body(struct arena *arena, const char *head, const char *text, struct buf *body)
+{
+    buf_truncate(body, 0);
+    if (!text_is(find_header(arena, head, "Transfer-Encoding"), "chunked")) {
+        buf_puts(body, text);
+        return body->len >= (size_t)text_int_or(find_header(arena, head, "Content-Length"), -1);
+    }
+    for (const char *line_end; (line_end = strstr(text, "\r\n"));) {
+        size_t len = strtoul(text, NULL, 16);
+
+        text = line_end + 2;
+        if (!len || len > REPLY_MAX || strlen(text) < len + 2)
+            return !len;
+        buf_add(body, text, len);
+        text += len + 2;
+    }
+    return false;
+}
+
+static void accept_upgrade(struct session *self, struct arena *scratch, const char *head)
+{
+    const char *proof = arena_printf(scratch, "%s" ACCEPT_SUFFIX, self->key);
+    unsigned char digest[SHA_DIGEST_LENGTH];
+
+    SHA1((const unsigned char *)proof, strlen(proof), digest);
+    if (!text_is(find_header(scratch, head, "Sec-WebSocket-Accept"),
+                 base64_encode(scratch, digest, sizeof digest))) {
+        err_fail(&self->socket.call.error, "the server's reply is not that of a WebSocket");
+        self->socket.call.done = true;
+        return;
+    }
+    self->socket.protocol = arena_strdup(
+        self->arena, text_or(find_header(scratch, head, "Sec-WebSocket-Protocol"), ""));
+    self->due = clock_steady() + PING_INTERVAL;
+}
+
+static void take_refusal(struct session *self)
+{
+    bool renews = self->socket.call.status == 401 && !self->renewed;
+
+    self->renewed = true;
+    if (renews && authorize(self, self->authorization))
+        dial(self);
+    else
+        self->socket.call.done = true;
+}
+
+static void read_reply(struct session *self)
+{
+    scoped(arena) struct arena scratch = {0};
+    struct http_call *call = &self->socket.call;
+    struct buf *incoming = &self->wire->incoming;
+    const char *text = buf_text(incoming), *blank = strstr(text, "\r\n\r\n");
+    bool is_all = self->wire->ended || incoming->len > REPLY_MAX || clock_steady() >= self->due;
+
+    if (!blank) {
+        call->done = is_all;
+        if (is_all && self->wire->error.kind)
+            err_copy(&call->error, &self->wire->error);
+        else if (is_all)
+            easy_error(call->request.url, CURLE_GOT_NOTHING, "it did not answer", &call->error);
+        return;
+    }
+
+    size_t head_len = (size_t)(blank - text) + strlen("\r\n\r\n");
+    const char *head = arena_strndup(&scratch, text, head_len);
+
+    call->status = (int)strtol(head + strcspn(head, " "), NULL, 10);
+    if (call->status == 101) {
+        buf_consume(incoming, head_len);
+        accept_upgrade(self, &scratch, head);
+    } else if (read_body(&scratch, head, text + head_len, &call->body) || is_all) {
+        take_refusal(self);
+    }
+}
+
+static void queue(struct session *self, uint8_t opcode, const char *data, size_t len)
+{
+    wslay_event_queue_msg(self->frames,
+                          &(struct wslay_event_msg){opcode, (const uint8_t *)data, len});
+}
+
+/* Returns whether it gave the wire something to send. */
+static bool exchange_frames(struct session *self)
+{
+    struct wire *wire = self->wire;
+    struct http_call *call = &self->socket.call;
+
+    wslay_event_recv(self->frames);
+    buf_consume(&wire->incoming, self->parsed);
+    self->parsed = 0;
+    call->done = wire->ended || !wslay_event_want_read(self->frames);
+    if (call->done && !wslay_event_get_close_received(self->frames))
+        err_set(&call->error, ERR_UNAVAILABLE, "the connection was lost");
+    if (clock_steady() >= self->due) {
+        queue(self, WSLAY_PING, "", 0);
+        self->due = clock_steady() + PING_INTERVAL;
+    }
+    return !wire->outgoing.len && wslay_event_send(self->frames) == 0 && wire->outgoing.len;
+}
+
+bool websocket_step(struct websocket *socket, struct channel *channel)
+{
+    struct session *self = session_of(socket);
+
+    if (socket->call.done)
+        return false;
+
+    bool moved = wire_step(self->wire, channel);
+
+    if (self->wire->connected && !self->key)
+        write_request(self);
+    if (!socket->protocol)
+        read_reply(self);
+    if (socket->protocol)
+        moved |= exchange_frames(self);
+    channel->due = MIN(channel->due, self->due);
+    return moved;
+}
+
+bool websocket_is_ready(const struct websocket *socket)
+{
+    return socket->protocol && !wslay_event_get_queued_msg_count(session_of(socket)->frames);
+}
+
+void websocket_send(struct websocket *socket, const char *data, size_t len)
+{
+    queue(session_of(socket), WSLAY_BINARY_FRAME, data, len);
+}

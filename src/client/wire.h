@@ -1,0 +1,18 @@
+/* A bare connection to an HTTP server, through TLS and any proxy, that never blocks. */
+#pragma once
+
+#include "base/channel.h"
+#include "base/http.h"
+
+struct wire {
+    struct buf incoming;
+    struct buf outgoing; /* add to it only while it is empty: TLS must retry the same bytes */
+    bool connected, ended;
+    struct err error; /* why it ended, unless the server closed it */
+};
+
+/* Releasing `arena` closes it. */
+struct wire *wire_open(struct arena *arena, const char *url, const struct http_route *route);
+
+/* As websocket_step(). */
+bool wire_step(struct wire *wire, struct channel *channel);

@@ -1,0 +1,71 @@
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/job.h"
+#include "ops/copy.h"
+
+#include <string.h>
+
+struct cp_args {
+    struct crew_args crew;
+};
+
+static const struct opt opts[] = {
+    CREW_OPTS(struct cp_args),
+    {0},
+};
+
+/* As for scp, a colon before any slash ends a job's name. Returns that, or NULL for a local path.
+ */
+static const char *split(struct arena *arena, const char *operand, const char **path)
+{
+    *path = operand;
+    return operand[strcspn(operand, ":/")] == ':' ? text_cut(arena, operand, ':', path) : NULL;
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    const struct cp_args *args = call->args;
+    struct arena *arena = call->arena;
+    struct crew crew;
+    struct copy copy = {.crew = &crew, .report = call->report};
+    const char *from_job = split(arena, call->operands.items[0], &copy.from);
+    const char *to_job = split(arena, call->operands.items[1], &copy.to);
+    const char *name = from_job ? from_job : to_job;
+    struct target *target;
+    int worker;
+
+    if (!from_job == !to_job || !*(from_job ? copy.to : copy.from)) {
+        err_usage(err, "job cp: needs one path on this machine, and one of the form NAME:PATH");
+        return err_hint(err, "write a local name that has a colon as ./NAME");
+    }
+    if (cmd_choose_worker(&args->crew, &worker, err) < 0 ||
+        !(target = cmd_open_target_of_job(call, name, err)) ||
+        crew_open(target, arena, name, worker, &crew, err) < 0 ||
+        (from_job ? copy_out(&copy, worker == ALL_WORKERS, err) : copy_in(&copy, err)) < 0)
+        return -1;
+    if (call->json)
+        console_print_json(
+            json_own(arena, json_make("{s:I, s:I}", "workers", (json_int_t)crew.ranks.len, "bytes",
+                                      (json_int_t)copy.bytes)));
+    return 0;
+}
+
+const struct command job_cp_command = {
+    .name = "job cp",
+    .summary = "copy files into or out of a running job",
+    .about = "Copies a file or a directory as cp -r does. NAME:PATH is in the job, and starts from "
+             "the worker's directory unless it is absolute. A copy that fails leaves what was "
+             "there, and one that comes out of a job writes only inside its destination. With "
+             "--all, copies from workers go into DESTINATION/worker-RANK/.",
+    .example = "muster job cp train:checkpoints/step-900 .\n"
+               "muster job cp --all config.yaml train:/etc/train/\n"
+               "muster job cp --all train:/tmp/profile profiles",
+    .operands = "SOURCE DESTINATION",
+    .min_operands = 2,
+    .max_operands = 2,
+    .opts = opts,
+    .args_size = sizeof(struct cp_args),
+    .settings = destination_only,
+    .run = run,
+};

@@ -1,0 +1,121 @@
+#include "base/text.h"
+#include "cmd/attach.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/job.h"
+
+#include <string.h>
+#include <unistd.h>
+
+struct exec_args {
+    struct crew_args crew;
+    bool no_tty;
+};
+
+static const struct opt opts[] = {
+    CREW_OPTS(struct exec_args),
+    {"no-tty", OPT_FIELD(struct exec_args, no_tty), 'T',
+     .help = "give the command no terminal, even if you have one"},
+    {0},
+};
+
+static json_t *outcome_to_json(const struct outcome *outcome)
+{
+    json_t *ranks = json_array();
+
+    vec_each (rank, &outcome->ranks)
+        json_array_append_new(ranks, json_integer(*rank));
+    return json_make("{s:o, s:o, s:o, s:o, s:o}", "workers", ranks, "exit_code",
+                     outcome->problem ? json_null() : json_integer(outcome->exit_code), "stdout",
+                     json_lossy(outcome->out), "stderr", json_lossy(outcome->err), "error",
+                     json_lossy(outcome->problem));
+}
+
+static int print_lines(int fd, const char *text, size_t len, struct err *err)
+{
+    if (attach_write(fd, text, len, err) < 0)
+        return -1;
+    return len && text[len - 1] != '\n' ? attach_write(fd, "\n", 1, err) : 0;
+}
+
+static int print_outcome(const struct invocation *call, const struct outcome *outcome,
+                         struct err *err)
+{
+    struct arena *arena = call->arena;
+    const char *who = ranks_describe(arena, outcome->ranks.items, outcome->ranks.len);
+    const char *heading = outcome->exit_code > 0 ? arena_printf(arena, "--- %s: exit code %d ---",
+                                                                who, outcome->exit_code)
+                                                 : arena_printf(arena, "--- %s ---", who);
+
+    if (print_lines(STDOUT_FILENO, heading, strlen(heading), err) < 0 ||
+        print_lines(STDOUT_FILENO, outcome->out, outcome->out_len, err) < 0 ||
+        print_lines(STDERR_FILENO, outcome->err, outcome->err_len, err) < 0)
+        return -1;
+    if (outcome->problem)
+        report_warning(call->report, "%s: %s", who, outcome->problem);
+    return 0;
+}
+
+static int run_folded(const struct invocation *call, const struct crew *crew, struct err *err)
+{
+    json_t *array = json_own(call->arena, json_array());
+    struct outcomes outcomes = {0};
+    int code = 0;
+
+    if (crew_run(call->arena, crew, call->argv.items, &outcomes, err) < 0)
+        return -1;
+    vec_each (outcome, &outcomes) {
+        if (!code)
+            code = outcome->problem ? EXIT_MUSTER_FAILED : outcome->exit_code;
+        if (call->json)
+            json_array_append_new(array, outcome_to_json(outcome));
+        else if (print_outcome(call, outcome, err) < 0)
+            return -1;
+    }
+    if (call->json)
+        console_print_json(array);
+    return code;
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    const struct exec_args *args = call->args;
+    const char *name = call->operands.items[0];
+    struct target *target;
+    struct crew crew;
+    int worker;
+
+    if (cmd_choose_worker(&args->crew, &worker, err) < 0)
+        return -1;
+
+    bool folds = worker == ALL_WORKERS || call->json;
+
+    if (folds && !call->argv.len)
+        return err_usage(err, "%s: needs a command, after --", call->json ? "--json" : "--all");
+    if (!(target = cmd_open_target_of_jobs(call, err)) ||
+        crew_open(target, call->arena, name, worker, &crew, err) < 0)
+        return -1;
+    if (folds)
+        return run_folded(call, &crew, err);
+    return attach_run(&crew, call->argv.len ? call->argv.items : NULL, !args->no_tty, err);
+}
+
+const struct command job_exec_command = {
+    .name = "job exec",
+    .summary = "run a command or a shell inside a running job",
+    .about = "Runs a command in a worker, with its directory and variables, and exits with the "
+             "command's code, or 125 if muster itself failed. With no command it opens a shell. "
+             "With --all the command gets no input, and workers whose output is the same are "
+             "shown once.",
+    .example = "muster job exec train\nmuster job exec train --worker 3 -- py-spy dump --pid 7\n"
+               "muster job exec train --all -- nvidia-smi -L",
+    .operands = "NAME [-- COMMAND...]",
+    .min_operands = 1,
+    .max_operands = 1,
+    .takes_argv = true,
+    .opts = opts,
+    .args_size = sizeof(struct exec_args),
+    .settings = destination_only,
+    .relays_exit_code = true,
+    .run = run,
+};

@@ -1,0 +1,188 @@
+/* A shell is a job that does nothing, and that is entered as any other is. */
+#include "base/text.h"
+#include "cmd/attach.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/job.h"
+#include "model/names.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#define USUAL_IMAGE "ubuntu:24.04"
+#define USER_LEN_MAX 24
+
+static char *usual_name(struct arena *arena)
+{
+    char *name = arena_printf(arena, "shell-%.*s", USER_LEN_MAX, submit_owner(arena));
+
+    for (char *at = name; *at; at++)
+        *at = isalnum((unsigned char)*at) ? (char)tolower((unsigned char)*at) : at[1] ? '-' : '0';
+    return name;
+}
+
+/* Works the shell's job out, with the usual name unless a flag gives another. */
+static int prepare(const struct invocation *call, struct submission *shell, struct err *err)
+{
+    struct arena *arena = call->arena;
+    struct opt_values flags = {0};
+    struct strs idle = {0};
+    struct job_sources sources = {&flags, &idle, .dialect = call->program->dialect};
+    struct job *job = &shell->job;
+
+    vec_push(arena, &flags, (struct opt_value){setting_find("name"), usual_name(arena)});
+    vec_each (flag, &call->settings) {
+        if (opt_is_named(flag->opt, "command"))
+            return err_usage(err, "--command: put the command to run in the shell after --");
+        vec_push(arena, &flags, *flag);
+    }
+    strs_extend(arena, &idle, WORDS("/bin/sh", "-c", "while sleep 3600; do :; done"));
+    if (submit_prepare(arena, &sources, SUBMIT_REAL, call->report, shell, err) < 0)
+        return -1;
+    if (!(setting_find("image")->traits & shell->target->ops->skips) && !job->code.image &&
+        !job->code.base_image && !job->code.build_context) {
+        job->code.image = USUAL_IMAGE;
+        settings_set(&job->settings, "image", USUAL_IMAGE);
+    }
+    return 0;
+}
+
+/* Returns 1 if the job is there and has not ended, 0 if not, or -1. */
+static int find_live(struct target *target, struct arena *arena, const char *name,
+                     struct job_status *status, struct err *err)
+{
+    if (target->ops->status(target, arena, name, status, err) < 0)
+        return err_catch(err, ERR_NOT_FOUND) ? 0 : -1;
+    return !state_is_final(status->state);
+}
+
+static void warn_of_changes(const struct invocation *call, const struct submission *shell)
+{
+    scoped(err) struct err unreadable = {0};
+    const struct job *job = &shell->job;
+    const json_t *running =
+        shell->target->ops->settings(shell->target, call->arena, job->name, &unreadable);
+
+    vec_each (flag, &call->settings) {
+        const char *key = flag->opt->name;
+        bool is_destination = false;
+
+        opt_each (opt, destination_settings.opts)
+            is_destination = is_destination || opt == flag->opt;
+        if (running && !is_destination &&
+            !json_equal(json_at(running, key), json_at(job->settings.values, key)))
+            report_warning(call->report, "--%s: has no effect on a shell that is running", key);
+    }
+}
+
+static int stop_when_running(struct follow *follow, const struct job_status *status,
+                             struct err *err)
+{
+    (void)follow;
+    return status->state == STATE_RUNNING ? err_set(err, ERR_CONFLICT, "it runs") : 0;
+}
+
+static int await_start(const struct invocation *call, struct target *target, const char *name,
+                       struct err *err)
+{
+    struct follow follow = {name, .deadline = NEVER, .on_status = stop_when_running};
+    struct job_status status;
+
+    report_notice(call->report, "Waiting for it to start; 'muster job why %s%s' tells what for",
+                  name, target->flags);
+    if (target->ops->follow(target, call->arena, &follow, &status, err) < 0)
+        return err_catch(err, ERR_CONFLICT) ? 0 : -1;
+    return err_fail(err, "%s: it has ended: %s", name,
+                    text_or(status.failure.reason, state_names[status.state]));
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    struct arena *arena = call->arena;
+    struct job_status status;
+    struct submission shell;
+    struct crew crew;
+    int live, code = -1;
+
+    if (call->json)
+        return err_usage(err, "--json: a shell has no such form");
+    if (prepare(call, &shell, err) < 0 ||
+        (live = find_live(shell.target, arena, shell.job.name, &status, err)) < 0 ||
+        (!live && submit_send(&shell, SUBMIT_REAL, err) < 0))
+        return -1;
+
+    const char *name = shell.job.name;
+    const char *stop = arena_printf(
+        arena, "'muster shell stop%s%s'",
+        text_is(name, usual_name(arena)) ? "" : arena_printf(arena, " --name %s", name),
+        shell.target->flags);
+
+    if (live)
+        warn_of_changes(call, &shell);
+    if (((live && status.state == STATE_RUNNING) ||
+         await_start(call, shell.target, name, err) == 0) &&
+        crew_open(shell.target, arena, name, 0, &crew, err) == 0)
+        code = attach_run(&crew, call->argv.len ? call->argv.items : NULL, true, err);
+    if (code < 0)
+        return err_hint(err, "to remove the shell, run %s", stop);
+    report_notice(call->report, "%s keeps its resources until %s", name, stop);
+    return code;
+}
+
+const struct command shell_command = {
+    .name = "shell",
+    .summary = "open a shell on a machine of a given shape",
+    .about = "Starts a job that does nothing, named shell-USER, and opens a shell in its first "
+             "worker, or runs the command there. If that job is running, it is entered again. It "
+             "stays when you leave, until 'shell stop' or --time-limit. On a cluster the default "
+             "image is " USUAL_IMAGE ".",
+    .example = "muster shell --target kube --gpus-per-node 1 --image python:3.12 --time-limit 4h",
+    .operands = "[-- COMMAND...]",
+    .takes_argv = true,
+    .settings = job_settings,
+    .asks = true,
+    .relays_exit_code = true,
+    .run = run,
+};
+
+struct stop_args {
+    const char *name;
+};
+
+static const struct opt stop_opts[] = {
+    {"name", OPT_FIELD(struct stop_args, name), 'n', .value = "NAME",
+     .help = "the shell's name (default shell-USER)"},
+    {0},
+};
+
+static int run_stop(const struct invocation *call, struct err *err)
+{
+    const struct stop_args *args = call->args;
+    const char *name = text_or(args->name, usual_name(call->arena));
+    struct target *target = cmd_open_target_of_job(call, name, err);
+    struct job_status status;
+    int live = target ? find_live(target, call->arena, name, &status, err) : -1;
+
+    if (live < 0 ||
+        (live && target->ops->cancel(target, &(struct job_statuses){&status, 1}, err) < 0))
+        return -1;
+    if (call->json)
+        console_print_json(
+            json_own(call->arena, json_make("{s:s, s:b}", "name", name, "stopped", live)));
+    else if (live)
+        printf("Stopped %s\n", name);
+    else
+        report_notice(call->report, "No shell named %s is running on %s", name, target->where);
+    return 0;
+}
+
+const struct command shell_stop_command = {
+    .name = "shell stop",
+    .summary = "end a shell and free its resources",
+    .about = "Cancels the job that 'shell' started.",
+    .example = "muster shell stop --target kube",
+    .opts = stop_opts,
+    .args_size = sizeof(struct stop_args),
+    .settings = destination_only,
+    .run = run_stop,
+};

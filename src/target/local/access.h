@@ -1,0 +1,23 @@
+/*
+ * Getting at a local job's workers. Their variables hold secrets, so they are never in the record:
+ * the supervisor keeps them in its memory, and the record has only a link to that.
+ */
+#pragma once
+
+#include "target/local/record.h"
+#include "target/target.h"
+
+/* For the supervisor: the directory and the variables of one attempt's workers. */
+struct surroundings {
+    struct buf text;
+    struct strs first; /* rank 0's variables; each other rank adds only those that differ */
+};
+
+/* Call it for each rank in turn, then publish them until `arena` is released. */
+void surroundings_add(struct arena *arena, struct surroundings *surroundings, const char *dir,
+                      const struct strs *env);
+void surroundings_publish(struct arena *arena, struct surroundings *surroundings,
+                          const struct record *record);
+
+struct access *local_access_open(struct arena *arena, const struct record *record,
+                                 const struct job_status *status, struct err *err);
