@@ -13,7 +13,7 @@ pytestmark = pytest.mark.standin_off
 
 # For the "..." that the guide leaves to its reader.
 THE_REST = "--name rest --compute-type n2-standard-32 --image i --command true"
-NOT_YET = ("inspect", "gke-template-extract", "--gke-custom-templates-path")
+NOT_YET = ("gke-template-extract", "--gke-custom-templates-path")
 
 
 @pytest.fixture(params=["gcluster", "muster"])
@@ -103,7 +103,8 @@ def test_the_guide(run, cloud, shared):
     lines = guide_lines(shared)
     made = [follow(run, cloud, words) for words in lines]
     jobs = {each["metadata"]["name"]: each for each in made if isinstance(each, dict)}
-    assert len(lines) >= 40 and len(jobs) >= 20
+    assert len(lines) >= 45 and len(jobs) >= 20
+    assert list(run.cwd.glob("*-inspect-demo-*.log"))
 
     def pod(name):
         return pod_of(jobs[name])["spec"]
