@@ -371,3 +371,70 @@ def test_a_volume_gets_its_filestores_address(muster, google, kube, deploy, dest
     assert f"claimName: {name}-pvc" in sample.read_text()
     assert "with its files" in destroy().err
     assert google.snapshot() == {} and not sample.exists()
+
+
+RARE_SETTINGS = """
+net:
+  subnetworks:
+  - {subnet_name: nodes, subnet_region: us-central1, subnet_ip: 10.0.0.0/24}
+  - {subnet_name: proxy, subnet_region: us-east1, new_bits: 9, purpose: REGIONAL_MANAGED_PROXY,
+     role: ACTIVE}
+  ips_per_nat: 0
+  allowed_ssh_ip_ranges: [192.0.2.0/24]
+  firewall_rules:
+  - {name: out, direction: EGRESS, ranges: [0.0.0.0/0], deny: [{protocol: tcp, ports: [25]}],
+     priority: 10, target_tags: [a]}
+gke:
+  cluster_availability_type: ZONAL
+  name_suffix: z
+  min_master_version: 1.33.5-gke.1000000
+  default_max_pods_per_node: 32
+  authenticator_security_group: gke-security-groups@example.com
+  system_node_pool_zones: [us-central1-a]
+  system_node_pool_disk_type: pd-ssd
+  system_node_pool_kubernetes_labels: {a: b}
+  maintenance_exclusions:
+  - {name: e, start_time: "2026-01-01T00:00:00Z", end_time: "2026-01-09T00:00:00Z",
+     exclusion_scope: NO_UPGRADES}
+shared-gpus:
+  machine_type: n1-standard-8
+  guest_accelerator:
+  - {type: nvidia-tesla-t4, count: 1,
+     gpu_sharing_config: {gpu_sharing_strategy: TIME_SHARING, max_shared_clients_per_gpu: 2}}
+  spot: true
+  max_pods_per_node: 16
+  local_ssd_count_nvme_block: 1
+  enable_numa_aware_scheduling: true
+  linux_node_config: {hugepages_config: {hugepage_size_2m: 4, hugepage_size_1g: 1}}
+  taints: [{key: a, value: true, effect: NO_EXECUTE}]
+queued:
+  machine_type: a3-ultragpu-8g
+  enable_flex_start: true
+  enable_queued_provisioning: true
+  auto_repair: false
+  max_run_duration: 600
+  autoscaling_max_node_count: 4
+data: {enable_versioning: true, public_access_prevention: enforced,
+       soft_delete_retention_duration: 0}
+share: {filestore_tier: REGIONAL, protocol: NFS_V4_1, reserved_ip_range: 10.9.8.0/26,
+        description: d}
+near: {name: near, workload_policy: {type: HIGH_THROUGHPUT, max_topology_distance: BLOCK}}
+"""
+
+
+def test_rare_settings_make_valid_requests_and_converge(google, deploy, destroy):
+    rare = yaml.safe_load(RARE_SETTINGS)
+    group = [
+        network(**rare["net"]),
+        cluster(**rare["gke"]),
+        *(pool(id, **rare[id]) for id in ("shared-gpus", "queued")),
+        module("data", "cloud-storage-bucket", **rare["data"]),
+        module("share", "filestore", ["net"], **rare["share"]),
+        module("near", "resource-policy", **rare["near"]),
+    ]
+    deploy(group, flags=["--add-creator-label"])
+    made = google.resources["container"][f"{CLUSTER.replace(REGION, REGION + '-a')}-z"]
+    assert made["resourceLabels"]["ghpc_creator"] == "ada_example_com"
+    assert deploy(group, flags=["--add-creator-label"]).err == "Group 'g1': no changes\n"
+    destroy()
+    assert google.snapshot() == {}

@@ -65,6 +65,7 @@ FAULTS = [
     ("id: data", "id: data\n    kind: packer", "15:11: kind: expected terraform, not 'packer'", ""),
     ("id: data", "id: my-net", "14:9: another module has the id 'my-net'", ""),
     ("id: data", "id: data\n    use: [net]", "15:11: there is no module 'net'", ""),
+    ("id: data", "id: data\n    use: [~]", "15:11: use: expected the id of a module", ""),
     ("id: my-net", "id: my-net\n    use: [data]", "11:11: module 'my-net' uses 'data', but", ""),
     ("[gcs_bucket_name]", "[url]", "20:15: module 'data' has no output 'url'", ""),
     (

@@ -240,7 +240,14 @@ static const struct setting placement_fields[] = {
     {0},
 };
 
+static const struct setting hugepage_fields[] = {
+    {"hugepage_size_2m", TYPE_COUNT, NULL, "How many of 2 MiB."},
+    {"hugepage_size_1g", TYPE_COUNT, NULL, "How many of 1 GiB."},
+    {0},
+};
+
 static const struct setting linux_fields[] = {
+    {"hugepages_config", TYPE_RECORD, NULL, "Huge pages.", hugepage_fields},
     {"sysctls", MAP_OF | TYPE_TEXT,
      "{net.ipv4.tcp_rmem: 4096 87380 16777216, net.ipv4.tcp_wmem: 4096 16384 16777216}",
      "Kernel parameters."},
@@ -268,6 +275,8 @@ static const struct setting pool_settings[] = {
     {"image_type", TYPE_TEXT, "COS_CONTAINERD", "The node image."},
     {"enable_secure_boot", TYPE_FLAG, "true", "Secure Boot."},
     {"linux_node_config", TYPE_RECORD, "{}", "Linux's settings.", linux_fields},
+    {"enable_numa_aware_scheduling", TYPE_FLAG, "false",
+     "Keep a pod's CPUs and memory on one NUMA node."},
     {"max_pods_per_node", TYPE_COUNT, NULL, "By default, the cluster's."},
     {"kubernetes_labels", MAP_OF | TYPE_TEXT, NULL, "Labels of the nodes."},
     {"taints", LIST_OF | TYPE_RECORD, NULL, "Their taints, besides that of a GPU or TPU.",
@@ -303,8 +312,8 @@ const struct module_kind module_pool = {
           "guest_accelerator", "tpu_accelerator_type", "tpu_topology", "tpu_chips_per_node",
           "accelerator_topology_mode", "instructions"),
     WORDS("compact_placement", "dranet_allocation_mode=All", "dranet_device_class_name",
-          "enable_dranet=false", "enable_numa_aware_scheduling=false", "host_maintenance_interval",
-          "is_reservation_active=true", "run_workload_script=false", "service_account",
-          "timeout_create", "timeout_update", "total_max_nodes", "total_min_nodes"),
+          "enable_dranet=false", "host_maintenance_interval", "is_reservation_active=true",
+          "run_workload_script=false", "service_account", "timeout_create", "timeout_update",
+          "total_max_nodes", "total_min_nodes"),
     build_pool,
 };

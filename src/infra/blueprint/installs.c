@@ -317,6 +317,7 @@ static const struct setting manifest_fields[] = {
     {"enable", TYPE_FLAG, "true", "Apply it."},
     {"wait_for_rollout", TYPE_FLAG, "true",
      "Wait up to 20 minutes for its Deployments, DaemonSets and StatefulSets."},
+    {"server_side_apply", TYPE_FLAG, NULL, "Not used: every apply is on the server."},
     {"name", TYPE_TEXT, NULL, "Not used: there is no Helm release to name."},
     {0},
 };

@@ -263,6 +263,7 @@ static int add_subnets(struct build *build, const struct step *network, const js
         const struct step *subnet = add_subnet(build, network, name, region, range,
                                                json_flag(each, "subnet_private_access"));
 
+        copy_fields(subnet->body, each, COPIES({"purpose", "purpose"}, {"role", "role"}));
         if (ranges)
             json_put(subnet->body,
                      copy_records(ranges, COPIES({"rangeName", "range_name"},

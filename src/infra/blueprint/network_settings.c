@@ -66,6 +66,8 @@ static const struct setting subnet_fields[] = {
     {"subnet_ip", TYPE_TEXT, NULL, "Its range.", .check = check_range},
     {"new_bits", TYPE_COUNT, NULL, "Or: bits to add to the prefix of `network_address_range`.",
      .max = 32},
+    {"purpose", TYPE_TEXT, NULL, "Such as REGIONAL_MANAGED_PROXY."},
+    {"role", TYPE_TEXT, NULL, "Of a proxy subnet.", .choices = WORDS("ACTIVE", "BACKUP")},
     {"subnet_private_access", TYPE_FLAG, "false", "Private Google Access."},
     {0},
 };

@@ -76,6 +76,10 @@ static const struct copy pool_fields[] = {
     {"config.spot", "spot"},
     {"config.labels", "kubernetes_labels"},
     {"config.linuxNodeConfig.sysctls", "linux_node_config.sysctls"},
+    {"config.linuxNodeConfig.hugepages.hugepageSize2m",
+     "linux_node_config.hugepages_config.hugepage_size_2m"},
+    {"config.linuxNodeConfig.hugepages.hugepageSize1g",
+     "linux_node_config.hugepages_config.hugepage_size_1g"},
     {"config.shieldedInstanceConfig.enableSecureBoot", "enable_secure_boot"},
     {"config.ephemeralStorageLocalSsdConfig.localSsdCount", "local_ssd_count_ephemeral_storage"},
     {"config.localNvmeSsdBlockConfig.localSsdCount", "local_ssd_count_nvme_block"},
@@ -162,6 +166,12 @@ static void set_machine(const struct build *build, json_t *pool, const struct sh
             "taints");
     if (json_array_size(gpus))
         json_put(config, copy_records(gpus, accelerator_fields), "accelerators");
+    if (json_flag(in, "enable_numa_aware_scheduling"))
+        json_put(config,
+                 json_make("{s:s, s:{s:s}, s:{s:s}}", "cpuManagerPolicy", "static",
+                           "topologyManager", "policy", "restricted", "memoryManager", "policy",
+                           "Static"),
+                 "kubeletConfig");
     if (threads)
         json_put(config, json_sprintf("%d", threads), "advancedMachineFeatures", "threadsPerCore");
     if (fabric && !json_at(in, "local_ssd_count_ephemeral_storage") &&

@@ -131,7 +131,9 @@ static int wire_module(const struct blueprint *blueprint, struct module *module,
     struct nodes uses = node_children(arena, node_get(arena, module->node, "use"));
 
     vec_each (use, &uses) {
-        if (!find_module(blueprint, module, value_to_text(arena, (*use)->value, err), err))
+        if (!json_is_string((*use)->value))
+            return node_fail(*use, err, "use: expected the id of a module");
+        if (!find_module(blueprint, module, json_string_value((*use)->value), err))
             return node_blame(*use, err);
     }
     setting_each (row, module->kind->settings) {
@@ -215,7 +217,8 @@ static json_t *expand_group(struct arena *arena, const struct group *group)
     if (group->backend) {
         json_t *backend = json_deep_copy(group->backend->value);
 
-        if (!json_text(backend, "configuration", "prefix"))
+        if (json_at(backend, "configuration", "bucket") &&
+            !json_text(backend, "configuration", "prefix"))
             json_put_text(backend, group->prefix, "configuration", "prefix");
         json_put(expanded, backend, "terraform_backend");
     }
