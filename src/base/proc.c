@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -320,4 +321,12 @@ char *proc_host_name(struct arena *arena)
 
     gethostname(name, sizeof name - 1);
     return arena_strdup(arena, text_or(name, "localhost"));
+}
+
+const char *proc_own_path(struct arena *arena)
+{
+    char path[PATH_MAX];
+    ssize_t len = readlink("/proc/self/exe", path, sizeof path);
+
+    return len > 0 ? arena_strndup(arena, path, (size_t)len) : "muster";
 }

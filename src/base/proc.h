@@ -53,3 +53,6 @@ void proc_raise_file_limit(void);
 /* The login name: $USER, $USERNAME or the password database's. */
 const char *proc_user_name(void);
 char *proc_host_name(struct arena *arena);
+
+/* Where this program is, or if that is unknown, its name. */
+const char *proc_own_path(struct arena *arena);

@@ -10,6 +10,7 @@
 
 /* For a controller's webhook to answer, or a new account to be known. */
 #define LAG_PATIENCE (5 * MINUTE)
+#define EXPLAIN_AFTER (10 * SECOND)
 #define BUSY_PATIENCE (3 * HOUR)
 
 #define PAUSE_MIN 100
@@ -36,7 +37,7 @@ struct task {
     struct arena scratch; /* holds `exchange` and `move` */
     struct exchange *exchange;
     struct move move;
-    bool created;
+    bool created, explained;
     struct strs accepted; /* the requests that have succeeded */
 };
 
@@ -101,6 +102,10 @@ static void take_fault(struct run *run, struct task *task, struct err *fault)
     bool lagging = (kind->lag && strstr(fault->message, kind->lag)) ||
                    (kind_is_in_cluster(kind) && fault->kind == ERR_UNAVAILABLE);
 
+    if (lagging && !task->explained && clock_steady() - task->began > EXPLAIN_AFTER) {
+        report_notice(run->site->report, "Still trying %s: %s", task->step->id, fault->message);
+        task->explained = true;
+    }
     if (lagging && clock_steady() - task->began < LAG_PATIENCE)
         pause_task(task, 2 * PAUSE_MIN);
     else if (passing && task->faults < FAULTS_MAX)

@@ -1,6 +1,8 @@
 sources += files(
   'accelerators.c',
   'capacity.c',
+  'cluster.c',
+  'cluster_flags.c',
   'diagnosis.c',
   'dialect.c',
   'fit.c',

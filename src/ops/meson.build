@@ -4,6 +4,9 @@ sources += files(
   'blueprint_deploy.c',
   'blueprint_destroy.c',
   'blueprint_networks.c',
+  'cluster.c',
+  'cluster_resize.c',
+  'cluster_view.c',
   'config.c',
   'copy.c',
   'copy_in.c',
@@ -15,6 +18,7 @@ sources += files(
   'follow.c',
   'forward.c',
   'gke_settings.c',
+  'reservations.c',
   'select.c',
   'submit.c',
 )

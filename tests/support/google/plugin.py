@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.clusters import Cloud
 from support.google.client import Client
 from support.google.fake import Google
 from support.google.fronts import Cluster, Internet, Registry
@@ -41,3 +42,9 @@ def gke(google, kube, internet, muster):
 def artifact_registry(google, kube, internet):
     """The bed's registry as Artifact Registry, with no repositories yet."""
     return Registry(google, kube, internet)
+
+
+@pytest.fixture
+def cloud(muster, gke, tmp_path):
+    """Runs `muster cluster` in a project that already has someone else's cluster, `gke`."""
+    return Cloud(muster, gke, tmp_path)

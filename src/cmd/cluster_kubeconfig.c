@@ -1,0 +1,60 @@
+#include "base/proc.h"
+#include "cmd/cluster.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/job.h"
+#include "ops/cluster_view.h"
+
+struct kubeconfig_args {
+    bool credential;
+};
+
+static const struct opt opts[] = {
+    {"credential", OPT_FIELD(struct kubeconfig_args, credential),
+     .help = "print a token for kubectl instead; the kubeconfig runs this"},
+    {0},
+};
+
+static int print_credential(struct arena *arena, struct err *err)
+{
+    struct google *google = google_open(arena, err);
+    const json_t *credential = google ? cluster_credential(google, arena, err) : NULL;
+
+    if (!credential)
+        return -1;
+    console_print_json(credential);
+    return 0;
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    const struct kubeconfig_args *args = call->args;
+    struct cluster_spec spec;
+    struct site site;
+    const json_t *config;
+
+    if (args->credential)
+        return print_credential(call->arena, err);
+    if (cmd_open_site(call, NAMING_DEFAULT, true, &spec, &site, err) < 0 ||
+        !(config = cluster_kubeconfig(
+              &site, WORDS(proc_own_path(call->arena), "cluster", "kubeconfig", "--credential"),
+              err)))
+        return -1;
+    cmd_print_document(call, config);
+    return 0;
+}
+
+const struct command cluster_kubeconfig_command = {
+    .name = "cluster kubeconfig",
+    .summary = "print a kubeconfig for kubectl",
+    .about = "Prints a kubeconfig with an endpoint that answers from here. It holds no secret: "
+             "kubectl runs muster for a token, so gcloud is not needed.",
+    .example = "muster cluster kubeconfig lab --zone us-east5 > lab.yaml\nkubectl --kubeconfig "
+               "lab.yaml get nodes",
+    .operands = "[NAME]",
+    .max_operands = 1,
+    .opts = opts,
+    .args_size = sizeof(struct kubeconfig_args),
+    .settings = cluster_naming_flags,
+    .run = run,
+};

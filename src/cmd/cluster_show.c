@@ -1,0 +1,98 @@
+/* cluster list and cluster describe. */
+#include "base/table.h"
+#include "base/text.h"
+#include "cmd/cluster.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "ops/cluster_view.h"
+
+#include <stdio.h>
+
+static void print_clusters(struct arena *arena, const json_t *clusters)
+{
+    struct table table = {0};
+
+    table_add(arena, &table, "NAME", "LOCATION", "STATUS", "VERSION", "MACHINE TYPES", "HOSTS");
+    json_each (row, clusters)
+        table_add(arena, &table, cmd_cell(arena, row, "name"), cmd_cell(arena, row, "location"),
+                  cmd_cell(arena, row, "status"), cmd_cell(arena, row, "version"),
+                  cmd_cell(arena, row, "machine_types"), cmd_cell(arena, row, "hosts"));
+    fputs(table_format(arena, &table), stdout);
+}
+
+static int list(const struct invocation *call, struct err *err)
+{
+    struct cluster_spec spec;
+    struct site site;
+    const json_t *clusters;
+
+    if (cmd_open_site(call, NAMING_PLACE, false, &spec, &site, err) < 0 ||
+        !(clusters = cluster_list(&site, err)))
+        return -1;
+    if (call->json)
+        console_print_json(clusters);
+    else if (json_array_size(clusters))
+        print_clusters(call->arena, clusters);
+    else
+        report_notice(call->report, "No clusters in %s", text_or(spec.location, spec.project));
+    return 0;
+}
+
+static void print_pools(struct arena *arena, const json_t *cluster)
+{
+    struct table table = {0};
+
+    table_add(arena, &table, "POOL", "STATUS", "MACHINE TYPE", "TOPOLOGY", "CAPACITY", "HOSTS",
+              "HEALTHY", "CHIPS IN USE", "IDLE");
+    json_each (row, json_at(cluster, "pools"))
+        table_add(arena, &table, cmd_cell(arena, row, "name"), cmd_cell(arena, row, "status"),
+                  cmd_cell(arena, row, "machine_type"), cmd_cell(arena, row, "topology"),
+                  cmd_cell(arena, row, "capacity"),
+                  arena_printf(arena, "%s%s", json_flag(row, "autoscales") ? "up to " : "",
+                               cmd_cell(arena, row, "hosts")),
+                  cmd_cell(arena, row, "healthy_hosts"), cmd_cell(arena, row, "chips_in_use"),
+                  cmd_cell(arena, row, "chips_idle"));
+    printf("\n%s", table_format(arena, &table));
+    if (json_int(cluster, 0, "chips"))
+        printf("\n%s chips: %s in use, %s idle\n", cmd_cell(arena, cluster, "chips"),
+               cmd_cell(arena, cluster, "chips_in_use"), cmd_cell(arena, cluster, "chips_idle"));
+}
+
+static int describe(const struct invocation *call, struct err *err)
+{
+    struct cluster_spec spec;
+    struct site site;
+    const json_t *cluster;
+
+    if (cmd_open_site(call, NAMING_DEFAULT, true, &spec, &site, err) < 0 ||
+        !(cluster = cluster_describe(&site, err)))
+        return -1;
+    if (call->json) {
+        console_print_json(cluster);
+        return 0;
+    }
+    print_clusters(call->arena, json_own(call->arena, json_make("[O]", cluster)));
+    print_pools(call->arena, cluster);
+    return 0;
+}
+
+const struct command cluster_list_command = {
+    .name = "cluster list",
+    .summary = "list a project's GKE clusters",
+    .about = "Lists the clusters in all locations, or with --zone, those in its region.",
+    .example = "muster cluster list --project demo",
+    .settings = (const struct opt_group *const[]){&cluster_place_flags, NULL},
+    .run = list,
+};
+
+const struct command cluster_describe_command = {
+    .name = "cluster describe",
+    .summary = "show a cluster's pools, healthy hosts and idle chips",
+    .about = "A host is healthy if it is ready, takes pods and offers all its chips. Chips are "
+             "idle if their host is healthy and no pod has them.",
+    .example = "muster cluster describe lab --zone us-east5",
+    .operands = "[NAME]",
+    .max_operands = 1,
+    .settings = cluster_naming_flags,
+    .run = describe,
+};

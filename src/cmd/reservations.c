@@ -1,0 +1,64 @@
+#include "base/table.h"
+#include "base/text.h"
+#include "cmd/cluster.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "ops/cluster_view.h"
+
+#include <stdio.h>
+
+static void add_rows(struct arena *arena, struct table *table, const json_t *rows, int depth)
+{
+    json_each (row, rows) {
+        table_add(arena, table,
+                  arena_printf(arena, "%*s%s", 2 * depth, "",
+                               cmd_cell(arena, row, depth ? "name" : "path")),
+                  cmd_cell(arena, row, "zone"), cmd_cell(arena, row, "machine_type"),
+                  arena_printf(arena, "%s %s", cmd_cell(arena, row, "size"),
+                               cmd_cell(arena, row, "unit")),
+                  cmd_cell(arena, row, "in_use"), cmd_cell(arena, row, "free"),
+                  cmd_cell(arena, row, "status"), cmd_cell(arena, row, "health"));
+        add_rows(arena, table, json_at(row, depth ? "sub_blocks" : "blocks"), depth + 1);
+    }
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    struct arena *arena = call->arena;
+    struct reservation named = {0};
+    struct cluster_spec spec;
+    struct site site;
+    struct table table = {0};
+    const json_t *rows;
+
+    if (call->operands.len && reservation_parse(arena, call->operands.items[0], &named, err) < 0)
+        return -1;
+    if (named.block)
+        return err_usage(err, "%s: name the reservation alone, which shows all its blocks",
+                         call->operands.items[0]);
+    if (cmd_open_site(call, NAMING_PLACE, false, &spec, &site, err) < 0 ||
+        !(rows = reservations_list(&site, named.name ? &named : NULL, err)))
+        return -1;
+    table_add(arena, &table, "NAME", "ZONE", "MACHINE TYPE", "SIZE", "IN USE", "FREE", "STATUS",
+              "HEALTH");
+    add_rows(arena, &table, rows, 0);
+    if (call->json)
+        console_print_json(rows);
+    else if (json_array_size(rows))
+        fputs(table_format(arena, &table), stdout);
+    else
+        report_notice(call->report, "No reservations in %s", text_or(spec.location, spec.project));
+    return 0;
+}
+
+const struct command reservations_command = {
+    .name = "reservations",
+    .summary = "list reservations and their blocks, with room and health",
+    .about = "Lists the project's reservations in all zones, or in the zone or region given. With "
+             "a name, it shows the sub-blocks too.",
+    .example = "muster reservations\nmuster reservations projects/owner/reservations/res1",
+    .operands = "[NAME]",
+    .max_operands = 1,
+    .settings = (const struct opt_group *const[]){&cluster_place_flags, NULL},
+    .run = run,
+};

@@ -1,0 +1,262 @@
+/* What goes inside a cluster: controllers, queues, GPU plug-ins and xpk's records. */
+#include "infra/cluster_draft.h"
+
+#include "base/text.h"
+#include "infra/kind.h"
+#include "infra/resources.h"
+#include "manifest/object.h"
+#include "manifest/queues.h"
+#include "model/gke_labels.h"
+
+#define SLICE_CHECK "ss-kueue-operator"
+
+/* Controllers hold every node and pod in memory. */
+#define CONTROLLER_MIB_MIN 4096
+
+struct step *draft_object(struct cluster_draft *self, json_t *object, const struct step *after)
+{
+    return plan_after(self->plan, plan_add_object(self->plan, json_incref(object)),
+                      after ? after : self->cluster);
+}
+
+static struct step *install(struct cluster_draft *self, const struct addon *addon,
+                            json_t *resources)
+{
+    struct step *step =
+        plan_find(self->plan, arena_printf(self->arena, "%s/%s", kind_install.noun, addon->name));
+
+    return step ? step
+                : plan_after(self->plan, plan_add_install(self->plan, addon, resources),
+                             self->cluster);
+}
+
+static json_t *controller_size(struct arena *arena, int64_t mib, int64_t millicpus)
+{
+    return json_make("{s:{s:s, s:s}, s:{s:s}}", "requests", "cpu",
+                     arena_printf(arena, "%lldm", (long long)MAX(millicpus, 500)), "memory", "1Gi",
+                     "limits", "memory",
+                     arena_printf(arena, "%lldMi", (long long)MAX(mib, CONTROLLER_MIB_MIN)));
+}
+
+/* The cluster as it will be. */
+static struct inventory foresee(const struct cluster_draft *self)
+{
+    const json_t *wanted = self->cluster->body,
+                 *live = self->facts->live ? self->facts->live : wanted;
+    json_t *cluster = json_make(
+        "{s:O, s:O*, s:O*}", "nodePools", self->pools, "locations", json_at(live, "locations"),
+        "autoscaling", json_at(self->spec->autoprovisioning ? wanted : live, "autoscaling"));
+
+    return inventory_of_gke(self->arena, json_own(self->arena, cluster));
+}
+
+static json_t *slicing_topology(const struct cluster_draft *self)
+{
+    struct arena *arena = self->arena;
+    const struct shape *shape = &self->spec->shape;
+    struct shapes parts = shape_siblings(arena, shape);
+    struct strs levels = {0};
+    json_t *topology =
+        object_new(arena, self->facts->kueue_api, "Topology",
+                   self->spec->super_slicing ? "super-slice-topology" : "sub-slice-topology", NULL);
+
+    if (self->spec->super_slicing)
+        strs_extend(arena, &levels,
+                    WORDS(GKE_KEY("gce-topology-block"), GKE_KEY("gke-tpu-partition-4x4x4-id")));
+    for (size_t i = parts.len; self->spec->sub_slicing && i-- > 0;) {
+        if (parts.items[i].hosts > 1 && topology_within(parts.items[i].slice, shape->slice))
+            vec_push(arena, &levels,
+                     arena_printf(arena, GKE_KEY("gke-tpu-slice-%s-id"), parts.items[i].topology));
+    }
+    vec_push(arena, &levels, NODE_HOSTNAME);
+    vec_each (level, &levels)
+        json_add(topology, json_make("{s:s}", "nodeLabel", *level), "spec", "levels");
+    return topology;
+}
+
+/* Kueue then places each job within a slice, or on cubes that the slice controller joins. */
+static void add_slicing(const struct cluster_draft *self, json_t *objects)
+{
+    json_t *topology = slicing_topology(self), *queue = json_where(objects, "kind", "ClusterQueue");
+    json_t *check =
+        object_new(self->arena, self->facts->kueue_api, "AdmissionCheck", SLICE_CHECK, NULL);
+    struct strs flavors = {0};
+
+    json_each (object, objects) {
+        if (text_is(json_text(object, "spec", "nodeLabels", NODE_TPU),
+                    self->spec->shape.accelerator)) {
+            json_put_text(object, object_name(topology), "spec", "topologyName");
+            vec_push(self->arena, &flavors, object_name(object));
+        }
+    }
+    json_array_insert(objects, 0, topology);
+    if (!self->spec->super_slicing)
+        return;
+    json_put_text(check, "accelerator.gke.io/slice", "spec", "controllerName");
+    json_array_insert(objects, 0, check);
+    json_add(queue,
+             json_make("{s:s, s:o}", "name", SLICE_CHECK, "onFlavors", json_from_strs(&flavors)),
+             "spec", "admissionChecksStrategy", "admissionChecks");
+}
+
+static void limit_queue(const struct cluster_draft *self, const json_t *queue)
+{
+    const json_t *group = json_array_get(json_at(queue, "spec", "resourceGroups"), 0);
+    const json_t *quotas = json_at(json_array_get(json_at(group, "flavors"), 0), "resources");
+
+    if (self->spec->cpu_limit)
+        json_put_text(json_where(quotas, "name", "cpu"),
+                      arena_printf(self->arena, "%d", self->spec->cpu_limit), "nominalQuota");
+    json_put_text(json_where(quotas, "name", "memory"), self->spec->memory_limit, "nominalQuota");
+}
+
+static void add_queues(struct cluster_draft *self, const struct inventory *inventory,
+                       const struct step *kueue)
+{
+    struct queue_names names = {self->facts->kueue_api, USUAL_CLUSTER_QUEUE, "default",
+                                USUAL_LOCAL_QUEUE};
+    json_t *objects = queues_build(self->arena, inventory, &names);
+    struct strs earlier = {0};
+
+    if (self->spec->sub_slicing || self->spec->super_slicing)
+        add_slicing(self, objects);
+    limit_queue(self, json_where(objects, "kind", "ClusterQueue"));
+    json_each (object, objects) {
+        struct step *step = draft_object(self, object, kueue);
+
+        /* It would be inactive without what it names, and must cover the pools whoever made it. */
+        if (text_is(json_text(object, "kind"), "ClusterQueue")) {
+            strs_extend(self->arena, &step->needs, earlier.items);
+            step->stranger = STRANGER_UPDATE;
+        }
+        vec_push(self->arena, &earlier, step->id);
+    }
+    json_each (class, queues_priority_classes(self->arena))
+        draft_object(self, class, NULL);
+}
+
+static void add_gpu_plugins(struct cluster_draft *self, const struct gpu_machine *machine)
+{
+    if (machine->fabric == FABRIC_RDMA) {
+        install(self, machine->arm64 ? &addon_rdma_arm : &addon_rdma, NULL);
+    } else if (machine->fabric) {
+        install(self, machine->fabric == FABRIC_TCPX ? &addon_tcpx : &addon_tcpxo, NULL);
+        install(self, &addon_device_injector, NULL);
+    }
+    if (machine->fabric == FABRIC_TCPX)
+        install(self, &addon_tcpx_config, NULL);
+    if (machine->fabric == FABRIC_RDMA && !machine->arm64 &&
+        !plan_find(self->plan, "DaemonSet/disable-mglru"))
+        draft_mglru(self);
+}
+
+static json_t *add_record(struct cluster_draft *self, const char *which)
+{
+    json_t *record = object_new(
+        self->arena, "v1", "ConfigMap",
+        arena_printf(self->arena, "%s-%s-configmap", self->spec->name, which), "default");
+
+    draft_object(self, record, NULL)->stranger = STRANGER_UPDATE;
+    json_put(record, json_object(), "data");
+    return json_at(record, "data");
+}
+
+/* The type of a pool that a cluster was not said to have. NULL if the pool does not tell. */
+static const char *type_name(struct arena *arena, const struct pool *pool)
+{
+    scoped(err) struct err unknown = {0};
+    struct shape_request request = {pool->machine_type,
+                                    pool->slice.axes ? topology_format(arena, pool->slice) : NULL};
+    struct shape shape;
+
+    if (!pool->accelerator || pool->auto_provisioned ||
+        (pool->kind == SHAPE_TPU && !request.topology) ||
+        shape_parse(arena, request, &shape, &unknown) < 0)
+        return NULL;
+    return shape.accelerator ? shape.name : NULL;
+}
+
+/* xpk checks a workload against these two. */
+static void add_records(struct cluster_draft *self, const struct inventory *inventory)
+{
+    static const char *const capacities[] = {"UNKNOWN", "ON_DEMAND", "SPOT", "RESERVATION",
+                                             "FLEX_START"};
+    struct arena *arena = self->arena;
+    const struct cluster_spec *spec = self->spec;
+    const struct shape *shape = &spec->shape;
+    json_t *resources = add_record(self, "resources"), *metadata = add_record(self, "metadata");
+    const char *own_name = shape->kind == SHAPE_CPU
+                               ? arena_printf(arena, "%s-%d", shape->machine_type, spec->num_nodes)
+                               : shape->name;
+    enum capacity_kind capacity = spec->capacity;
+
+    vec_each (pool, &inventory->pools) {
+        const char *name = draft_pool_matches(self, pool) ? own_name : type_name(arena, pool);
+
+        if (name && !(spec->autoprovisioning && shape->tpu))
+            json_put_text(
+                resources,
+                arena_printf(arena, "%d", (int)json_int(resources, 0, name) + pool->nodes), name);
+        if (name && !capacity)
+            capacity = pool->capacity.kind;
+    }
+    if (spec->autoprovisioning && shape->tpu) {
+        json_put_text(resources, "AUTOPROVISION", shape->accelerator);
+        json_put_text(resources, arena_printf(arena, "%d", spec->min_chips), "minimum_chips");
+        json_put_text(resources, arena_printf(arena, "%d", spec->max_chips), "maximum_chips");
+    }
+    json_put_text(metadata, capacities[capacity], "capacity_type");
+    if (spec->reservations.len)
+        json_put_text(metadata, strs_join(arena, &spec->reservation_args, ","), "reservation_id");
+}
+
+static void add_diagnostics_label(struct cluster_draft *self)
+{
+    json_t *namespace = object_new(self->arena, "v1", "Namespace", "default", NULL);
+
+    json_put_text(namespace, "true", "metadata", "labels", "managed-mldiagnostics-gke");
+    draft_object(self, namespace, NULL)->stranger = STRANGER_UPDATE;
+}
+
+void draft_contents(struct cluster_draft *self)
+{
+    const struct cluster_spec *spec = self->spec;
+    struct inventory inventory = foresee(self);
+    int64_t nodes = 0;
+
+    vec_each (pool, &inventory.pools)
+        nodes += cluster_pool_works(pool) ? pool->nodes : 0;
+
+    struct step *jobset =
+        install(self, &addon_jobset, controller_size(self->arena, nodes * 6 / 5, nodes));
+
+    /* Kueue looks for JobSet's kind as it starts. */
+    add_queues(
+        self, &inventory,
+        plan_after(self->plan,
+                   install(self, &addon_kueue, controller_size(self->arena, nodes * 32, nodes * 4)),
+                   jobset));
+    if (spec->pathways_job)
+        plan_after(self->plan, install(self, &addon_pathways_job, NULL), jobset);
+    vec_each (nic, &self->nics) {
+        const struct step *network =
+            plan_pod_network(self->plan, nic->name, link_name(nic->network->url),
+                             link_name(nic->subnet->url), nic->rdma, self->cluster);
+        struct step *parameters = plan_find(self->plan, network->needs.items[0]);
+
+        plan_after(self->plan, parameters, nic->subnet);
+    }
+    for (const struct gpu_machine *machine = gpu_machines; machine->family; machine++) {
+        vec_each (pool, &inventory.pools) {
+            if (text_is(pool->machine_type, machine->machine_type))
+                add_gpu_plugins(self, machine);
+        }
+    }
+    add_records(self, &inventory);
+    if (spec->checkpointing)
+        draft_checkpointing(self);
+    if (spec->ray_version)
+        draft_ray(self);
+    if (spec->ml_diagnostics)
+        add_diagnostics_label(self);
+}

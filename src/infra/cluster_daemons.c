@@ -1,0 +1,185 @@
+/* The workloads that muster itself puts on a cluster's nodes. */
+#include "infra/cluster_draft.h"
+
+#include "base/text.h"
+#include "manifest/object.h"
+#include "model/gke_labels.h"
+
+#define RAY_NAMESPACE "ray"
+
+/* Ends at once when the pod is deleted, which a bare sleep as process 1 would not. */
+#define IDLE "trap 'exit 0' TERM; while :; do sleep 3600 & wait; done"
+
+/* The multi-generational LRU makes pinned GPU buffers slow; RDMA's interfaces flood the log. */
+#define TUNE_KERNEL                                                                                \
+    "echo n > /host/lru_gen/enabled || exit; "                                                     \
+    "for f in /proc/sys/net/ipv4/conf/gpu*rdma*/log_martians; do [ ! -e $f ] || echo 0 > $f; "     \
+    "done; "
+
+static json_t *node_term(const char *key, const char *const *values)
+{
+    json_t *test = json_make("{s:s, s:s}", "key", key, "operator", *values ? "In" : "Exists");
+
+    for (; *values; values++)
+        json_add(test, json_string(*values), "values");
+    return json_make("{s:[o]}", "matchExpressions", test);
+}
+
+/* Runs `script` on the nodes that one of the `terms` accepts, whatever their taints. */
+static json_t *daemon_set(struct arena *arena, const char *namespace, const char *name,
+                          const char *image, const char *script, json_t *terms)
+{
+    json_t *set = object_new(arena, "apps/v1", "DaemonSet", name, namespace);
+    json_t *pod =
+        json_make("{s:[{s:s, s:s, s:[sss], s:{s:{s:s, s:s}}}], s:[{s:s}], s:b}", "containers",
+                  "name", "main", "image", image, "command", "sh", "-c", script, "resources",
+                  "requests", "cpu", "1m", "memory", "8Mi", "tolerations", "operator", "Exists",
+                  "automountServiceAccountToken", false);
+
+    json_put(pod, terms, "affinity", "nodeAffinity",
+             "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms");
+    json_put(set, pod, "spec", "template", "spec");
+    json_put_text(set, name, "spec", "template", "metadata", "labels", "app");
+    json_put_text(set, name, "spec", "selector", "matchLabels", "app");
+
+    /* Nothing is served from these, so all nodes may change at once. */
+    json_put_text(set, "100%", "spec", "updateStrategy", "rollingUpdate", "maxUnavailable");
+    return set;
+}
+
+void cluster_plan_cache(struct plan *plan, const char *name, const char *image,
+                        const struct shape *shape)
+{
+    json_t *terms = json_array();
+
+    if (shape->kind)
+        json_array_append_new(
+            terms, shape->accelerator
+                       ? node_term(shape_accelerator_key(shape), WORDS(shape->accelerator))
+                       : node_term(NODE_MACHINE_TYPE, WORDS(shape->machine_type)));
+    for (const char *const *key = WORDS(NODE_TPU, NODE_GPU); !shape->kind && *key; key++)
+        json_array_append_new(terms, node_term(*key, WORDS(NULL)));
+    plan_add_object(plan, json_incref(daemon_set(plan->arena, "default", name, image, IDLE, terms)))
+        ->stranger = STRANGER_REFUSE;
+}
+
+void draft_mglru(struct cluster_draft *self)
+{
+    json_t *set = daemon_set(
+        self->arena, "kube-system", "disable-mglru", "mirror.gcr.io/library/busybox:1.37",
+        TUNE_KERNEL IDLE,
+        json_make("[o]", node_term(NODE_GPU, WORDS("nvidia-h200-141gb", "nvidia-b200"))));
+    json_t *pod = json_at(set, "spec", "template", "spec"),
+           *container = json_array_get(json_at(pod, "containers"), 0);
+
+    json_put(pod, json_true(), "hostNetwork");
+    json_put_text(pod, "system-node-critical", "priorityClassName");
+    json_add(pod,
+             json_make("{s:s, s:{s:s}}", "name", "lru-gen", "hostPath", "path",
+                       "/sys/kernel/mm/lru_gen"),
+             "volumes");
+    json_add(container, json_make("{s:s, s:s}", "name", "lru-gen", "mountPath", "/host/lru_gen"),
+             "volumeMounts");
+    json_put(container, json_true(), "securityContext", "privileged");
+    draft_object(self, set, NULL);
+}
+
+void draft_checkpointing(struct cluster_draft *self)
+{
+    const struct cluster_spec *spec = self->spec;
+    const char *folder, *bucket = text_cut(self->arena, spec->checkpoint_bucket, '/', &folder);
+    json_t *config = object_new(self->arena, "checkpointing.gke.io/v1", "CheckpointConfiguration",
+                                "my-checkpointconfiguration", NULL);
+    struct strs options = {0};
+
+    if (text_or(folder, NULL))
+        report_warning(
+            self->report,
+            "--mtc-gcs-bucket: checkpointing takes the whole bucket %s, so '%s' is not used",
+            bucket, folder);
+    strs_extend(self->arena, &options,
+                WORDS("implicit-dirs", "client-protocol=http1", "read_ahead_kb=1024",
+                      "write:enable-streaming-writes:true",
+                      "file-system:kernel-list-cache-ttl-secs:0",
+                      "metadata-cache:negative-ttl-secs:0", "metadata-cache:ttl-secs:-1",
+                      "metadata-cache:stat-cache-max-size-mb:-1",
+                      "metadata-cache:type-cache-max-size-mb:-1"));
+    json_put(config,
+             json_make("{s:s, s:s, s:{s:s}, s:[{s:s, s:s, s:s}], s:o}", "cloudStorageBucketName",
+                       bucket, "inMemoryVolumeSize", spec->ramdisk_size, "nodeSelector",
+                       NODE_MACHINE_TYPE, spec->shape.machine_type, "tolerations", "key",
+                       text_or(spec->checkpoint_toleration,
+                               spec->shape.gpu ? RESOURCE_GPU : RESOURCE_TPU),
+                       "operator", "Exists", "effect", "NoSchedule", "gcsFuseMountOptions",
+                       json_from_strs(&options)),
+             "spec");
+    draft_object(self, config, NULL);
+}
+
+static json_t *ray_pod(const struct cluster_draft *self, const char *role, json_t **container)
+{
+    *container = json_make("{s:s, s:s}", "name", role, "image",
+                           arena_printf(self->arena, "rayproject/ray:%s", self->spec->ray_version));
+    return json_make("{s:[o]}", "containers", *container);
+}
+
+static json_t *ray_head(const struct cluster_draft *self)
+{
+    static const struct {
+        const char *name;
+        int number;
+    } ports[] = {{"gcs", 6379}, {"dashboard", 8265}, {"client", 10001}, {"multislice", 8081}};
+    const json_t *body = json_where(self->pools, "name", DEFAULT_POOL);
+    int cpus = body ? pool_of_gke(self->arena, body, 1).cpus : 0;
+    json_t *container, *pod = ray_pod(self, "ray-head", &container);
+
+    for (size_t i = 0; i < ARRAY_LEN(ports); i++)
+        json_add(container,
+                 json_make("{s:s, s:i}", "name", ports[i].name, "containerPort", ports[i].number),
+                 "ports");
+    json_put_text(container, arena_printf(self->arena, "%d", MAX(cpus / 2, 1)), "resources",
+                  "requests", "cpu");
+    json_put_text(pod, body ? DEFAULT_POOL : NULL, "nodeSelector", NODE_POOL);
+    return json_make("{s:{}, s:{s:o}}", "rayStartParams", "template", "spec", pod);
+}
+
+/* With no limits on CPUs and memory, Ray counts all that the host has. */
+static json_t *ray_workers(const struct cluster_draft *self)
+{
+    const struct cluster_spec *spec = self->spec;
+    const struct shape *shape = &spec->shape;
+    int hosts = shape->tpu ? spec->num_nodes : 1,
+        replicas = spec->num_slices * spec->num_nodes / hosts;
+    json_t *container, *pod = ray_pod(self, "ray-worker", &container);
+
+    json_put_text(pod, shape->machine_type, "nodeSelector", NODE_MACHINE_TYPE);
+    if (shape->accelerator) {
+        json_put_text(container, arena_printf(self->arena, "%d", shape->chips_per_host),
+                      "resources", "limits", shape_resource(shape));
+        json_put_text(pod, shape->accelerator, "nodeSelector", shape_accelerator_key(shape));
+        json_add(pod, json_make("{s:s, s:s}", "key", shape_resource(shape), "operator", "Exists"),
+                 "tolerations");
+    } else {
+        json_put_text(container, arena_printf(self->arena, "%dm", shape->chips_per_host * 900),
+                      "resources", "requests", "cpu");
+    }
+    json_put_text(pod, shape->tpu ? shape->topology : NULL, "nodeSelector", NODE_TPU_TOPOLOGY);
+    return json_make("{s:s, s:i, s:i, s:i, s:i, s:{s:s}, s:{s:o}}", "groupName", "workergroup0",
+                     "replicas", replicas, "minReplicas", replicas, "maxReplicas", replicas,
+                     "numOfHosts", hosts, "rayStartParams", "block", "true", "template", "spec",
+                     pod);
+}
+
+void draft_ray(struct cluster_draft *self)
+{
+    json_t *ray = object_new(self->arena, "ray.io/v1", "RayCluster", "raycluster", RAY_NAMESPACE);
+
+    json_put(ray,
+             json_make("{s:s, s:o, s:[o]}", "rayVersion", self->spec->ray_version, "headGroupSpec",
+                       ray_head(self), "workerGroupSpecs", ray_workers(self)),
+             "spec");
+    draft_object(
+        self, ray,
+        draft_object(self, object_new(self->arena, "v1", "Namespace", RAY_NAMESPACE, NULL), NULL))
+        ->stranger = STRANGER_UPDATE;
+}

@@ -1,0 +1,53 @@
+/* The plans of `cluster create` and `cluster adapt`. They are pure. */
+#pragma once
+
+#include "infra/plan.h"
+#include "infra/reserved.h"
+#include "model/cluster.h"
+
+#define DEFAULT_POOL "default-pool"
+#define PATHWAYS_POOL "cpu-np"
+
+/* What was read from Google. A dry run knows only the name, the zone and the reservations' paths.
+ */
+struct cluster_facts {
+    struct gke_name name;
+    const char *zone;
+    const json_t *live;            /* the cluster, if it exists */
+    const char *version, *channel; /* of the cluster as it is or will be */
+    const char *project_number;
+    const char *kueue_api;
+    struct reserveds reserved; /* in the order to fill them */
+};
+
+/* An empty plan, with the mark that all of a cluster's resources carry. */
+struct plan cluster_plan_new(struct arena *arena, const struct gke_name *name);
+
+/* Pools that exist are kept if they are of the type; muster's others are deleted. */
+int cluster_plan_create(struct plan *plan, const struct cluster_spec *spec,
+                        const struct cluster_facts *facts, struct report *report, struct err *err);
+
+/* Only the add-ons and what goes inside, for the pools that the cluster has. */
+int cluster_plan_adapt(struct plan *plan, const struct cluster_spec *spec,
+                       const struct cluster_facts *facts, struct report *report, struct err *err);
+
+/* Whether a pool is for jobs' workers, rather than for the system or for heads. */
+bool cluster_pool_works(const struct pool *pool);
+
+/* Sets a NodePool's number of nodes, or if it autoscales, the most that it may have. */
+void cluster_pool_set_size(json_t *body, int nodes);
+
+/* A step that leaves an existing pool as it is, until its body is edited. */
+struct step *cluster_pool_keep(struct plan *plan, const struct gke_name *cluster,
+                               const json_t *live);
+
+/* A step for a new pool, which gets the first name CLUSTER-np-N that is free. */
+struct step *cluster_pool_add(struct plan *plan, const struct gke_name *cluster,
+                              const json_t *live_pools, json_t *body);
+
+/* An array of the NodePools that there will be once the plan has been applied to `pools`. */
+json_t *cluster_pools_after(const struct plan *plan, const json_t *pools);
+
+/* Keeps an image on every node that has that accelerator, or with no shape, any. */
+void cluster_plan_cache(struct plan *plan, const char *name, const char *image,
+                        const struct shape *shape);

@@ -1,0 +1,354 @@
+/* Which node pools to keep, make and delete, and in which reservations. */
+#include "infra/cluster_draft.h"
+
+#include "base/text.h"
+#include "infra/kind.h"
+#include "model/gke_labels.h"
+
+#define UNLIMITED INT32_MAX
+
+/* A place to get machines from, and how many more hosts it can give. */
+struct source {
+    const struct reserved *reserved; /* NULL unless it is a reservation */
+    int64_t room;
+};
+
+struct allotment {
+    struct cluster_draft *draft;
+    VEC(struct source) sources;
+    VEC(struct step *) kept;
+    struct strs deletions;
+    int64_t left; /* hosts that have no pool yet */
+};
+
+bool cluster_pool_works(const struct pool *pool)
+{
+    return !pool_is_system(pool) &&
+           (pool->accelerator ||
+            !text_among(pool->name, WORDS(DEFAULT_POOL, PATHWAYS_POOL, "system")));
+}
+
+void cluster_pool_set_size(json_t *body, int nodes)
+{
+    json_t *scaling = json_at(body, "autoscaling");
+
+    if (!json_flag(scaling, "enabled") || json_int(body, 0, "initialNodeCount") > nodes)
+        json_put(body, json_integer(nodes), "initialNodeCount");
+    if (json_flag(scaling, "enabled"))
+        json_put(scaling, json_integer(nodes),
+                 json_at(scaling, "totalMaxNodeCount") ? "totalMaxNodeCount" : "maxNodeCount");
+}
+
+static const char *pool_url(struct arena *arena, const struct gke_name *cluster, const char *name,
+                            const json_t *body)
+{
+    /* Only that version of the API has the field. */
+    const char *version = json_at(body, "config", "hostMaintenancePolicy") ? "v1beta1" : "v1";
+
+    return google_url(arena, "container", "%s/projects/%s/locations/%s/clusters/%s/nodePools/%s",
+                      version, cluster->project, cluster->location, cluster->cluster,
+                      text_url_encode(arena, name));
+}
+
+struct step *cluster_pool_keep(struct plan *plan, const struct gke_name *cluster,
+                               const json_t *live)
+{
+    struct step *step =
+        plan_add(plan, &kind_pool,
+                 pool_url(plan->arena, cluster, text_or(json_text(live, "name"), "-"), NULL),
+                 json_deep_copy(live));
+
+    step->stranger = STRANGER_UPDATE;
+    return step;
+}
+
+static struct step *add_named(struct plan *plan, const struct gke_name *cluster, const char *name,
+                              json_t *body)
+{
+    json_put_text(body, name, "name");
+    return plan_add(plan, &kind_pool, pool_url(plan->arena, cluster, name, body), body);
+}
+
+struct step *cluster_pool_add(struct plan *plan, const struct gke_name *cluster,
+                              const json_t *live_pools, json_t *body)
+{
+    for (int number = 0;; number++) {
+        /* A pool's name has at most 40 characters. */
+        const char *name = arena_printf(plan->arena, "%.33s-np-%d", cluster->cluster, number);
+
+        if (!json_where(live_pools, "name", name) &&
+            !plan_find(plan, arena_printf(plan->arena, "%s/%s", kind_pool.noun, name)))
+            return add_named(plan, cluster, name, body);
+    }
+}
+
+json_t *cluster_pools_after(const struct plan *plan, const json_t *pools)
+{
+    json_t *after = json_own(plan->arena, json_array());
+
+    json_each (pool, pools) {
+        if (!plan_find(plan, arena_printf(plan->arena, "%s/%s", kind_pool.noun,
+                                          text_or(json_text(pool, "name"), ""))))
+            json_array_append(after, pool);
+    }
+    vec_each (step, &plan->steps) {
+        if ((*step)->kind == &kind_pool && (*step)->body)
+            json_array_append(after, (*step)->body);
+    }
+    return after;
+}
+
+bool draft_pool_matches(const struct cluster_draft *self, const struct pool *pool)
+{
+    const struct shape *shape = &self->spec->shape;
+
+    return cluster_pool_works(pool) && text_is(pool->machine_type, shape->machine_type) &&
+           text_is(text_or(pool->accelerator, ""), text_or(shape->accelerator, "")) &&
+           (!shape->tpu ||
+            (pool->slice.axes ? topology_equal(pool->slice, shape->slice)
+                              : text_is(pairs_get(&pool->labels, NODE_PLACEMENT_POLICY),
+                                        draft_policy_name(self)) ||
+                                    pool->nodes == shape->hosts));
+}
+
+static struct source *source_of(const struct allotment *self, const struct pool *pool)
+{
+    struct arena *arena = self->draft->arena;
+    struct reservation path = pool->capacity.reservation;
+
+    if (text_is(path.project, self->draft->spec->project))
+        path.project = NULL;
+    vec_each (source, &self->sources) {
+        if (pool->capacity.kind == self->draft->spec->capacity &&
+            (!source->reserved || text_is(reservation_format(arena, &source->reserved->path),
+                                          reservation_format(arena, &path))))
+            return source;
+    }
+    return NULL;
+}
+
+static void gather_sources(struct allotment *self)
+{
+    struct cluster_draft *draft = self->draft;
+
+    vec_each (reserved, &draft->facts->reserved)
+        vec_push(draft->arena, &self->sources,
+                 (struct source){reserved, reserved->reservation
+                                               ? reserved_free_hosts(
+                                                     reserved, draft->spec->shape.chips_per_host)
+                                               : UNLIMITED});
+    if (draft->spec->capacity != CAPACITY_RESERVATION)
+        vec_push(draft->arena, &self->sources, (struct source){NULL, UNLIMITED});
+}
+
+static void keep(struct allotment *self, const json_t *live, const struct pool *pool)
+{
+    struct cluster_draft *draft = self->draft;
+    const struct cluster_spec *spec = draft->spec;
+    struct step *step = plan_after(
+        draft->plan, cluster_pool_keep(draft->plan, &draft->facts->name, live), draft->cluster);
+    struct source *source = source_of(self, pool);
+    int nodes = cluster_has_slices(spec) ? spec->num_nodes : (int)MIN(pool->nodes, self->left);
+
+    if (!source && !spec->super_slicing)
+        report_warning(draft->report, "pool %s stays on its capacity (%s)", pool->name,
+                       capacity_describe(draft->arena, &pool->capacity));
+    if (nodes != pool->nodes)
+        cluster_pool_set_size(step->body, nodes);
+    if (source)
+        source->room -= MAX(nodes - pool->nodes, 0);
+    if (spec->workload_identity)
+        json_put_text(step->body, "GKE_METADATA", "config", "workloadMetadataConfig", "mode");
+
+    /* An earlier run may not have got to what goes with it. */
+    if (kind_is_marked(&kind_pool, live, draft->plan->owner))
+        draft_fabric(draft);
+    self->left -= nodes;
+    vec_push(draft->arena, &self->kept, step);
+}
+
+static void drop(struct allotment *self, const json_t *live, const struct pool *pool,
+                 const char *why)
+{
+    struct cluster_draft *draft = self->draft;
+    struct step *step =
+        plan_add(draft->plan, &kind_pool,
+                 pool_url(draft->arena, &draft->facts->name, pool->name, NULL), NULL);
+    struct source *source = source_of(self, pool);
+
+    step->why = why;
+    plan_after(draft->plan, step, draft->cluster);
+    vec_push(draft->arena, &self->deletions, step->id);
+    if (source)
+        source->room += json_int(live, 0, "initialNodeCount");
+}
+
+static const char *unfit(struct arena *arena, const json_t *live)
+{
+    const char *status = json_text(live, "status");
+
+    return text_among(status, WORDS("ERROR", "STOPPING"))
+               ? arena_printf(arena, "it is in state %s", status)
+               : NULL;
+}
+
+static int sort_out(struct allotment *self, const json_t *live, struct err *err)
+{
+    struct cluster_draft *draft = self->draft;
+    struct pool pool = pool_of_gke(draft->arena, live, 1);
+    struct strs zones = json_to_strs(draft->arena, json_at(live, "locations"));
+    bool ours = kind_is_marked(&kind_pool, live, draft->plan->owner),
+         matches = draft_pool_matches(draft, &pool);
+    const char *why = unfit(draft->arena, live);
+
+    if (!cluster_pool_works(&pool) || (!ours && (!matches || pool.auto_provisioned)))
+        return 0;
+    if (matches && zones.len && (zones.len > 1 || !strs_has(&zones, draft->facts->zone)))
+        return err_fail(err, "--zone: the cluster's pool %s is in %s, not %s", pool.name,
+                        strs_join(draft->arena, &zones, ", "), draft->facts->zone);
+    if (text_is(json_text(live, "status"), "RUNNING_WITH_ERROR"))
+        report_warning(draft->report, "pool %s runs with an error: %s", pool.name,
+                       text_or(json_text(live, "statusMessage"), "no reason given"));
+    if (!matches)
+        why = arena_printf(draft->arena, "it is not of type %s", draft->spec->shape.name);
+    else if (!why && self->left <= 0)
+        why = "it is one too many";
+    if (!why)
+        keep(self, live, &pool);
+    else if (ours)
+        drop(self, live, &pool, why);
+    else
+        report_warning(draft->report, "pool %s stays, as muster did not make it, although %s",
+                       pool.name, why);
+    return 0;
+}
+
+/* A new pool takes the name of one that is being deleted, so that names stay low and dense. */
+static struct step *place(struct allotment *self, json_t *body)
+{
+    struct cluster_draft *draft = self->draft;
+
+    vec_each (id, &self->deletions) {
+        struct step *step = plan_find(draft->plan, *id);
+
+        if (step->body)
+            continue;
+        json_put_text(body, link_name(step->url), "name");
+        step->url = pool_url(draft->arena, &draft->facts->name, link_name(step->url), body);
+        step->body = json_own(draft->arena, body);
+        step->outdated = step->why;
+        step->action = ACTION_REPLACE;
+        return step;
+    }
+    return cluster_pool_add(draft->plan, &draft->facts->name,
+                            json_at(draft->facts->live, "nodePools"), body);
+}
+
+static bool grow(struct allotment *self, const struct source *source, int nodes)
+{
+    vec_each (step, &self->kept) {
+        struct pool pool = pool_of_gke(self->draft->arena, (*step)->body, 1);
+
+        if (source_of(self, &pool) == source) {
+            cluster_pool_set_size((*step)->body, pool.nodes + nodes);
+            return true;
+        }
+    }
+    return false;
+}
+
+static int fill(struct allotment *self, struct source *source, struct err *err)
+{
+    struct cluster_draft *draft = self->draft;
+    const struct cluster_spec *spec = draft->spec;
+
+    while (self->left > 0) {
+        int nodes = cluster_has_slices(spec) ? spec->num_nodes : (int)MIN(self->left, source->room);
+        struct strs needs = {0};
+
+        if (nodes <= 0 || nodes > source->room)
+            break;
+        source->room -= nodes;
+        self->left -= nodes;
+        if (!cluster_has_slices(spec) && grow(self, source, nodes))
+            continue;
+
+        json_t *body = draft_worker_pool(draft, nodes, source->reserved, &needs, err);
+
+        if (!body)
+            return -1;
+
+        struct step *step = place(self, body);
+
+        strs_extend(draft->arena, &step->needs, needs.items);
+        plan_after(draft->plan, step, draft->cluster)->optional = spec->ignore_pool_errors;
+    }
+    return 0;
+}
+
+/* The machines of the pools that only go may be what the new ones need. */
+static void order_after_deletions(struct allotment *self)
+{
+    struct plan *plan = self->draft->plan;
+
+    vec_each (id, &self->deletions) {
+        const struct step *deletion = plan_find(plan, *id);
+
+        vec_each (step, &plan->steps) {
+            if (!deletion->body && (*step)->kind == &kind_pool && (*step)->body)
+                plan_after(plan, *step, deletion);
+        }
+    }
+}
+
+static int refuse_shortfall(const struct allotment *self, struct err *err)
+{
+    const struct cluster_spec *spec = self->draft->spec;
+    int unit = cluster_has_slices(spec) ? spec->num_nodes : 1;
+    int wanted = spec->num_slices * spec->num_nodes / unit, lacking = (int)(self->left / unit);
+
+    err_fail(err, "--reservation: there is room for %d of the %d %s%s of %s, which is %d too few",
+             wanted - lacking, wanted, cluster_has_slices(spec) ? "slice" : "host",
+             text_plural(wanted), spec->shape.name, lacking);
+    return err_hint(err, "'muster reservations' shows what is free");
+}
+
+static void add_head_pool(struct cluster_draft *self)
+{
+    const json_t *live = json_where(json_at(self->facts->live, "nodePools"), "name", PATHWAYS_POOL);
+    struct step *step =
+        add_named(self->plan, &self->facts->name, PATHWAYS_POOL, draft_head_pool(self));
+
+    if (live && !cluster_spec_has(self->spec, "pathways-gce-machine-type"))
+        json_put_text(step->body, json_text(live, "config", "machineType"), "config",
+                      "machineType");
+    plan_after(self->plan, step, self->cluster);
+}
+
+int draft_pools(struct cluster_draft *self, struct err *err)
+{
+    struct allotment allotment = {self,
+                                  .left = (int64_t)self->spec->num_slices * self->spec->num_nodes};
+    const json_t *pools = json_at(self->facts->live, "nodePools");
+
+    gather_sources(&allotment);
+
+    /* Where some must go, those that have nodes are the ones to keep. */
+    for (int empty = 0; empty <= 1; empty++) {
+        json_each (live, pools) {
+            if ((pool_of_gke(self->arena, live, 1).nodes == 0) == empty &&
+                sort_out(&allotment, live, err) < 0)
+                return -1;
+        }
+    }
+    vec_each (source, &allotment.sources) {
+        if (fill(&allotment, source, err) < 0)
+            return -1;
+    }
+    if (allotment.left > 0)
+        return refuse_shortfall(&allotment, err);
+    order_after_deletions(&allotment);
+    if (self->spec->pathways)
+        add_head_pool(self);
+    return 0;
+}

@@ -1,0 +1,250 @@
+"""Each family of machines, from nothing to a scheduled job and back, on a real API server."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT, eventually
+from support.bare import KUBE_UP
+from support.clusters import Cloud, definition, is_change
+from support.kube import tool
+
+GKE = "cloud.google.com/"
+TPUS = {"ct5lp": "tpu-v5-lite-podslice", "ct6e": "tpu-v6e-slice", "tpu7x": "tpu7x"}
+GKE_KINDS = [
+    ("networking.gke.io/v1", "Network"),
+    ("networking.gke.io/v1", "GKENetworkParamSet"),
+    ("checkpointing.gke.io/v1", "CheckpointConfiguration"),
+    ("ray.io/v1", "RayCluster", "Namespaced"),
+]
+MTC = "--enable-mtc --mtc-ramdisk-size 32Gi --mtc-gcs-bucket gs://ckpt"
+
+# The cluster's flags, the job's, its pods, and the networks that they are on besides the default.
+FAMILIES = [
+    ("n2-standard-32-2 --on-demand", "--num-nodes 2", 2, 0),
+    ("l4-1 --spot --install-pathways-job", "--num-nodes 2 --spot", 2, 0),
+    ("a100-40gb-2 --on-demand --num-nodes 1", "", 1, 0),
+    ("h100-80gb-8 --on-demand", "--num-nodes 2", 2, 4),
+    ("h100-mega-80gb-8 --spot", "--num-nodes 2 --spot", 2, 8),
+    ("h200-141gb-8 --reservation ultra", "--num-nodes 2 --reservation ultra", 2, 9),
+    ("b200-8 --on-demand --private", "--num-nodes 2", 2, 9),
+    ("gb200-4 --on-demand", "--num-nodes 2", 2, 5),
+    (f"v5e-4 --on-demand --ray-version 2.40.0 {MTC}", "", 1, 0),
+    ("v6e-8 --spot --num-slices 2", "--num-slices 2 --spot", 4, 0),
+    ("tpu7x-16 --on-demand", "", 2, 0),
+]
+
+
+@pytest.fixture
+def kube(bare_cluster):
+    for kind in GKE_KINDS:
+        bare_cluster.create(definition(*kind))
+    return bare_cluster
+
+
+@pytest.fixture
+def google(kube, google):
+    """It must start inside the cluster's network."""
+    return google
+
+
+@pytest.fixture
+def cloud(kube, muster, gke, tmp_path, shared):
+    return Cloud(muster, gke, tmp_path, crds=shared / "data/crds")
+
+
+def node_of(pool, number, policies):
+    """The Node that GKE would make."""
+    config, placement = pool["config"], pool.get("placementPolicy", {})
+    machine, name = config["machineType"], f"{pool['name']}-{number}"
+    size = {"cpu": "32", "memory": "512Gi", "pods": "32"}
+    labels = {
+        "kubernetes.io/hostname": name,
+        "kubernetes.io/arch": "arm64" if machine.startswith("a4x") else "amd64",
+        "node.kubernetes.io/instance-type": machine,
+        f"{GKE}gke-nodepool": pool["name"],
+        f"{GKE}gke-spot": config.get("spot") and "true",
+        f"{GKE}placement-policy-name": placement.get("policyName"),
+        f"{GKE}reservation-name": config.get("reservationAffinity", {}).get("values", [""])[0],
+        **{f"{GKE}gce-topology-{level}": "one" for level in ("block", "subblock", "host")},
+    }
+    for gpus in config.get("accelerators", []):
+        labels[f"{GKE}gke-accelerator"] = gpus["acceleratorType"]
+        size["nvidia.com/gpu"] = gpus["acceleratorCount"]
+    if tpu := TPUS.get(machine.partition("-")[0]):
+        of_policy = policies.get(placement.get("policyName"), "2x2")
+        labels[f"{GKE}gke-tpu-accelerator"] = tpu
+        labels[f"{GKE}gke-tpu-topology"] = placement.get("tpuTopology", of_policy)
+        size["google.com/tpu"] = machine[-2]
+    taints = [{"key": key, "value": "present", "effect": "NoSchedule"} for key in size if "/" in key]
+    return {
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {k: v for k, v in labels.items() if v}},
+        "spec": {"taints": taints},
+        "status": {"capacity": size, "conditions": [{"type": "Ready", "status": "True"}]},
+    }
+
+
+def add_nodes(cloud, kube):
+    resources = cloud.google.resources["compute"].values()
+    policies = {
+        each["name"]: each["workloadPolicy"]["acceleratorTopology"]
+        for each in resources
+        if "workloadPolicy" in each
+    }
+    for pool in cloud.pools.values():
+        for number in range(pool["initialNodeCount"]):
+            kube.create(node_of(pool, number, policies))
+
+
+def start_controllers(kube):
+    path = f"PYTHONPATH={ROOT}/tests:{ROOT}/tests/bed"
+    argv = [KUBE_UP, "serve", kube.bed, "standin", "env", path, sys.executable, "-m", "standin"]
+    subprocess.run(argv, check=True, env=os.environ | {"KUBE_BED": str(kube.bed)})
+
+
+def run_job(cloud, kube, name, flags, count):
+    """Returns its pods, once Kueue has admitted it and all are on nodes."""
+    words = ["--target", cloud.target, "--name", name, "--image", "busybox", "--priority", "high"]
+    cloud.muster("job", "submit", *words, *flags.split(), "--", "true")
+
+    def scheduled():
+        pods = kube.list("Pod", "default", labelSelector=f"jobset.sigs.k8s.io/jobset-name={name}")
+        waiting = [each.get("status") for each in pods or kube.list("Workload", "default")]
+        assert len([pod for pod in pods if pod["spec"].get("nodeName")]) == count, (flags, waiting)
+        return pods
+
+    pods = eventually(scheduled)
+    labels = kube.get("JobSet", name, "default")["metadata"]["labels"]
+    assert labels["kueue.x-k8s.io/queue-name"] == "multislice-queue"
+    return pods
+
+
+def clear(kube):
+    """What deleting the cluster would have taken with it."""
+    for kind in ("JobSet", "Workload", "Job", "Pod"):
+        kube.delete(kind, "", "default", gracePeriodSeconds=0)
+    for kind in ("Node", "Network", "GKENetworkParamSet"):
+        kube.delete(kind, "")
+
+
+def test_each_family_takes_a_job_and_leaves_nothing_behind(cloud, kube):
+    cloud.reserve("ultra", "a3-ultragpu-8g", 2)
+    cloud.google.put("storage", "b/ckpt")
+    for number, (cluster, job, count, networks) in enumerate(FAMILIES):
+        before = cloud.google.snapshot()
+        cloud("create", f"--device-type {cluster}")
+        if not number:
+            start_controllers(kube)
+        cloud.forget()
+        assert "Nothing to change" in cloud("create", f"--device-type {cluster}").err
+        assert not cloud.changes()
+
+        add_nodes(cloud, kube)
+        kind = cluster.split()[0].replace("32-2", "32")
+        pods = run_job(cloud, kube, f"job{number}", f"--compute-type {kind} {job}", count)
+        interfaces = pods[0]["metadata"]["annotations"].get("networking.gke.io/interfaces", "")
+        assert interfaces.count("interfaceName") == (networks and networks + 1), cluster
+        if "n2-" in cluster:
+            run_job(cloud, kube, "plain", "--cpus 500m --memory 1Gi", 1)
+
+        view = cloud("describe", "--json").json
+        assert view["healthy_hosts"] == view["hosts"] == count
+        assert (view["chips_in_use"], view["chips_idle"]) == (view["chips"], 0)
+
+        cloud("delete")
+        clear(kube)
+        after = cloud.google.snapshot()
+        after["storage"].pop("b/ckpt/iam", None)  # its member is no account of ours
+        assert after == before, cluster
+    assert kube.get("RayCluster", "raycluster", "ray")["spec"]["rayVersion"] == "2.40.0"
+    assert kube.get("DaemonSet", "disable-mglru", "kube-system")
+    assert kube.get("ConfigMap", "nccl-configmap", "default")
+
+
+def test_an_a4_cluster_killed_after_every_change_then_run_and_resized(cloud, kube, muster):
+    flags = "--device-type b200-8 --on-demand"
+    before, done = cloud.google.snapshot(), set()
+
+    def is_new_change(request):
+        key = (request.path, request.body)
+        fresh = is_change(request) and key not in done
+        done.add(key)
+        return fresh
+
+    kills = 0
+    while cloud.run_until(cloud.words("create", flags), is_new_change):
+        kills += 1
+    assert kills >= 10
+    assert "Nothing to change" in cloud("create", flags).err
+    made = [r.body for r in cloud.google.requests if is_change(r) and r.status == 200]
+    assert len(made) == len(set(made)) == 17
+
+    def quota():
+        groups = kube.get("ClusterQueue", "cluster-queue")["spec"]["resourceGroups"]
+        return groups[1]["flavors"][0]["resources"][0]["nominalQuota"]
+
+    assert quota() == "16"
+    cloud("resize", "--num-nodes 5")
+    assert quota() == "40"
+    assert "Nothing to change" in cloud("create", f"{flags} --num-nodes 5").err
+
+    add_nodes(cloud, kube)
+    kube.patch("Node", "c1-np-0-0", {"spec": {"unschedulable": True}})
+    kube.patch("Node", "c1-np-0-1", {"status": {"allocatable": {"nvidia.com/gpu": "7"}}}, "status")
+    shown = cloud("describe").out
+    assert "40 chips: 0 in use, 24 idle" in shown
+    assert shown.splitlines()[5].split()[-4:] == ["5", "3", "0", "24"]
+
+    cloud("cacheimage", "--docker-image python:3.12")
+    cloud("cacheimage", "--docker-image python:3.13")
+    pod = kube.get("DaemonSet", "containerimage", "default")["spec"]["template"]["spec"]
+    assert pod["containers"][0]["image"] == "python:3.13"
+    eventually(lambda: kube.list("Pod", "default", labelSelector="app=containerimage")[4])
+
+    config = muster.cwd / "kubeconfig"
+    config.write_text(cloud("kubeconfig").out)
+    argv = [tool("kubectl"), "--kubeconfig", config, "get", "localqueues", "-o", "name"]
+    listed = subprocess.run(argv, env=muster.env, capture_output=True, text=True, check=True)
+    assert listed.stdout == "localqueue.kueue.x-k8s.io/multislice-queue\n"
+
+    while cloud.run_until(cloud.words("delete"), is_new_change):
+        if cloud.google.snapshot() == before:
+            break
+    assert cloud.google.snapshot() == before
+
+
+def test_the_queues_of_other_kinds_of_capacity_are_valid(cloud, kube):
+    cloud.reserve("v6e", "ct6e-standard-4t", 8, deploymentType="DENSE")
+    cloud.reserve("cubes", "tpu7x-standard-4t", 48, deploymentType="DENSE")
+    cloud.add_block("cubes/b", 48, reservationSubBlockCount=3)
+    for name, health in [("s0", "HEALTHY"), ("s1", "DEGRADED"), ("s2", "HEALTHY")]:
+        cloud.add_block(f"cubes/b/{name}", 16, health=health)
+
+    def levels(name):
+        found = kube.get("Topology", name)["spec"]["levels"]
+        return [level["nodeLabel"].removeprefix(GKE) for level in found]
+
+    cloud("create", "--tpu-type v6e-32 --reservation v6e --sub-slicing")
+    assert levels("sub-slice-topology")[:3] == [
+        f"gke-tpu-slice-{topology}-id" for topology in ("4x8", "4x4", "2x4")
+    ]
+    flavor = kube.get("ResourceFlavor", "flavor-tpu-v6e-slice")
+    assert flavor["spec"]["topologyName"] == "sub-slice-topology"
+
+    cubes = "--tpu-type tpu7x-4x4x4 --reservation cubes --super-slicing --num-cubes"
+    assert "room for 2 of the 3 slices" in cloud("create", f"{cubes} 3", code=1).err
+    cloud("create", f"{cubes} 2")
+    assert levels("super-slice-topology")[1] == "gke-tpu-partition-4x4x4-id"
+    paths = [pool["config"]["reservationAffinity"]["values"][0] for pool in cloud.pools.values()]
+    assert [path[-2:] for path in paths] == ["s0", "s2"]
+    assert "Nothing to change" in cloud("create", f"{cubes} 2").err
+
+    for flags in ("h200-141gb-8 --flex", "v5p-16 --spot --enable-autoprovisioning"):
+        cloud("create", f"--device-type {flags}")
+        assert "Nothing to change" in cloud("create", f"--device-type {flags}").err
+    assert kube.get("AdmissionCheck", "dws-prov")
+    limits = kube.get("ConfigMap", "c1-resources-configmap", "default")["data"]
+    assert limits == {"tpu-v5p-slice": "AUTOPROVISION", "minimum_chips": "0", "maximum_chips": "8"}
