@@ -1,7 +1,7 @@
 """On GKE, `job logs` reads Cloud Logging once the pods are gone."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -91,6 +91,19 @@ def test_ranks_of_a_removed_job_are_worked_out_from_its_lines(google, gke, logs)
     assert read.out == "".join(f"[{rank}] I am {rank}\n" for rank in range(8) if rank != 3)
     assert "from Cloud Logging" in read.err
     assert logs("old", "--worker", 6).out == "first\nI am 6\n"
+
+
+def test_times_and_files(muster, google, gke, logs):
+    say(gke, "early", "late")
+    say(gke, "early too", pod=1)
+    day = datetime.now(UTC) - timedelta(days=1)
+    for entry, hour in zip(google.resources["logging"].values(), (1, 3, 2)):
+        entry["timestamp"] = f"{day:%F}T0{hour}:00:00.250000001Z"
+    read = logs("old", "--since", f"{day:%F}T02:30:00Z", "--timestamps")
+    assert read.out == f"[0] {day:%F}T03:00:00.250Z late\n"
+    logs("old", "--output-dir", "saved")
+    saved = [path.read_text() for path in sorted((muster.cwd / "saved").iterdir())]
+    assert saved == ["early\nlate\n", "early too\n"]
 
 
 def test_structured_lines(gke, logs):
