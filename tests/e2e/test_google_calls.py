@@ -41,10 +41,11 @@ CHANGES = {
 
 @pytest.fixture
 def client(google, google_client, monkeypatch):
-    # Whatever else GKE's delete does is no matter here.
-    monkeypatch.setitem(
-        store.HANDLERS, "container.projects.locations.clusters.delete", store.delete
-    )
+    # These tests are about the client, so no API gets to apply its own rules to a change.
+    for method in [
+        each for each in store.HANDLERS if each.endswith(("create", "insert", "delete"))
+    ]:
+        monkeypatch.delitem(store.HANDLERS, method)
     google.put("container", f"{HERE}/clusters/old")
     return google_client
 
@@ -220,9 +221,7 @@ def test_an_operation_outlasts_a_busy_cluster_an_outage_and_its_token(google, cl
     assert len(google.sent("token")) == 2
 
 
-def test_an_operation_can_be_followed_by_another_process(google, client):
-    google.durations["*"] = 0.3
-    begun = client(**NETWORK).reply
-    assert client(NETWORK["url"], operation=begun).reply["status"] == "DONE"
-    lost = client(NETWORK["url"], operation=begun | {"name": "unknown"})
-    assert lost.kind == "failed" and lost.message.startswith("lost track of unknown")
+def test_a_missing_operation_is_not_a_missing_resource(google, client):
+    google.inject("compute.*.wait", GoogleError("NOT_FOUND"))
+    lost = client(**NETWORK, operation=True)
+    assert lost.kind == "failed" and lost.message.startswith("lost track of operation-1")

@@ -24,12 +24,8 @@ static struct running start(struct arena *arena, struct google *google, const js
         .idempotent = json_flag(spec, "idempotent"),
         .request_id = json_flag(spec, "request_id"),
     };
-    const json_t *operation = json_at(spec, "operation");
 
-    if (json_is_object(operation))
-        return (struct running){NULL,
-                                google_operation_resume(arena, google, request.url, operation)};
-    if (operation)
+    if (json_flag(spec, "operation"))
         return (struct running){NULL, google_operation_start(arena, google, &request)};
     return (struct running){google_start(arena, google, &request)};
 }

@@ -190,40 +190,19 @@ static void release(void *data)
     json_decref(follower->operation.state);
 }
 
-static struct follower *follower_new(struct arena *arena, struct google *google, const char *url)
+struct google_operation *google_operation_start(struct arena *arena, struct google *google,
+                                                const struct google_request *request)
 {
     struct follower *follower = arena_new(arena, struct follower);
 
     follower->google = google;
-    follower->request.url = arena_strdup(arena, url);
-    follower->api = google_url_api(arena, url);
+    follower->api = google_url_api(arena, request->url);
     follower->since = clock_steady();
     arena_defer(arena, release, follower);
-    return follower;
-}
-
-struct google_operation *google_operation_start(struct arena *arena, struct google *google,
-                                                const struct google_request *request)
-{
-    struct follower *follower = follower_new(arena, google, request->url);
 
     /* This first call lives in `arena`, so its copy of the request serves for later ones. */
     follower->call = google_start(arena, google, request);
     follower->request = follower->call->request;
-    return &follower->operation;
-}
-
-struct google_operation *google_operation_resume(struct arena *arena, struct google *google,
-                                                 const char *url, const json_t *state)
-{
-    struct follower *follower = follower_new(arena, google, url);
-
-    if (follower->api) {
-        take_state(follower, json_own(arena, json_deep_copy(state)));
-    } else {
-        err_fail(&follower->operation.error, "%s is not a Google API", url);
-        follower->operation.done = true;
-    }
     return &follower->operation;
 }
 

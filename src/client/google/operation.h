@@ -28,10 +28,6 @@ struct google_operation {
 struct google_operation *google_operation_start(struct arena *arena, struct google *google,
                                                 const struct google_request *request);
 
-/* Follows an operation that a request to `url` began earlier. `state` is copied. */
-struct google_operation *google_operation_resume(struct arena *arena, struct google *google,
-                                                 const char *url, const json_t *state);
-
 /* Moves it on and returns `done`. Lowers *wake to the time of its next step, if that is sooner. */
 bool google_operation_poll(struct google_operation *operation, int64_t *wake);
 
