@@ -133,6 +133,8 @@ def test_list_makes_no_requests_for_each_job_and_watches(muster, kube):
     proxy = kube.proxy()
 
     def requests(*flags):
+        # A JobSet with no status yet adds one request, for the controller's Deployment.
+        eventually(lambda: all("status" in each for each in kube.list("JobSet")))
         proxy.requests.clear()
         muster("job", "list", *KUBE, *flags)
         return len(proxy.requests)
