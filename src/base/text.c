@@ -60,13 +60,23 @@ char *text_trim(struct arena *arena, const char *text)
     return arena_strndup(arena, text, len);
 }
 
+static char *recase(struct arena *arena, const char *text, int (*convert)(int))
+{
+    char *copy = arena_strdup(arena, text);
+
+    for (char *c = copy; *c; c++)
+        *c = (char)convert((unsigned char)*c);
+    return copy;
+}
+
 char *text_lower(struct arena *arena, const char *text)
 {
-    char *lower = arena_strdup(arena, text);
+    return recase(arena, text, tolower);
+}
 
-    for (char *c = lower; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    return lower;
+char *text_upper(struct arena *arena, const char *text)
+{
+    return recase(arena, text, toupper);
 }
 
 char *text_cut(struct arena *arena, const char *text, char separator, const char **rest)

@@ -23,6 +23,7 @@ const char *text_env(const char *name);
 
 char *text_trim(struct arena *arena, const char *text);
 char *text_lower(struct arena *arena, const char *text);
+char *text_upper(struct arena *arena, const char *text);
 
 /* Returns what precedes the first `separator` (all, if none) and sets *rest to what follows. */
 char *text_cut(struct arena *arena, const char *text, char separator, const char **rest);

@@ -29,7 +29,7 @@ int cmd_open_site(const struct invocation *call, enum cluster_naming naming, boo
     return cluster_open(call->arena, spec, naming, call->report, site, err);
 }
 
-static void print_plan(const struct invocation *call, const struct plan *plan)
+void cmd_print_plan(const struct invocation *call, const struct plan *plan)
 {
     struct strs lines = plan_describe(plan);
 
@@ -54,7 +54,7 @@ int cmd_carry_out(const struct invocation *call, struct plan *plan, struct site 
     if (!changes)
         report_notice(site->report, "Nothing to change in %s", target);
     if (dry_run) {
-        print_plan(call, plan);
+        cmd_print_plan(call, plan);
         return 0;
     }
     if (plan_confirm(plan, site->report, target, err) < 0 || plan_apply(plan, site, err) < 0)

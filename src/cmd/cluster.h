@@ -17,11 +17,17 @@ struct plan_args {
     bool force;
 };
 
-#define PLAN_DRY_RUN_OPT(type) \
-    {"dry-run", OPT_FIELD(type, dry_run), .value = "server", .implied = "client", .choices = WORDS("client", "server"), \
-     .help = "only show the plan; with =server, check it against what exists"}
+#define PLAN_DRY_RUN_OPT(type)                                                                     \
+    {                                                                                              \
+        "dry-run", OPT_FIELD(type, dry_run),                                                       \
+            .value = "server", .implied = "client", .choices = WORDS("client", "server"),          \
+            .help = "only show the plan; with =server, check it against what exists"               \
+    }
 
 extern const struct opt plan_opts[];
+
+/* Prints its steps, a line each or as JSON. */
+void cmd_print_plan(const struct invocation *call, const struct plan *plan);
 
 /* Surveys and checks the plan, then prints it in a dry run, or else asks and applies it. */
 int cmd_carry_out(const struct invocation *call, struct plan *plan, struct site *site,

@@ -49,7 +49,7 @@ struct target *cmd_open_target_of_job(const struct invocation *call, const char 
     return check_name(name, err) < 0 ? NULL : cmd_open_target(call, err);
 }
 
-static enum submit_mode mode_of(const struct submit_args *args)
+enum submit_mode cmd_submit_mode(const struct submit_args *args)
 {
     if (!args->dry_run)
         return args->out ? SUBMIT_DRY_SERVER : SUBMIT_REAL;
@@ -63,7 +63,8 @@ int cmd_prepare_submit(const struct invocation *call, const struct submit_args *
 
     if (args->out && fs_is_dir(args->out))
         return err_usage(err, "--dry-run-out: %s is a directory", args->out);
-    return submit_prepare(call->arena, &sources, mode_of(args), call->report, submission, err);
+    return submit_prepare(call->arena, &sources, cmd_submit_mode(args), call->report, submission,
+                          err);
 }
 
 /* A document for each object. The file is private, as variables may hold more than they should. */
@@ -86,7 +87,7 @@ static int write_plan(const struct invocation *call, const char *path, const jso
 int cmd_send_submit(const struct invocation *call, const struct submit_args *args,
                     struct submission *submission, struct err *err)
 {
-    if (submit_send(submission, mode_of(args), err) < 0)
+    if (submit_send(submission, cmd_submit_mode(args), err) < 0)
         return -1;
     if (args->out && write_plan(call, args->out, submission->plan, err) < 0)
         return -1;

@@ -36,6 +36,8 @@ struct submit_args {
 
 #define SUBMIT_OPTS(type) FILE_OPT(type, submit), DRY_RUN_OPT(type, submit)
 
+enum submit_mode cmd_submit_mode(const struct submit_args *args);
+
 int cmd_prepare_submit(const struct invocation *call, const struct submit_args *args,
                        struct submission *submission, struct err *err);
 

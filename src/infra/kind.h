@@ -6,7 +6,7 @@
 /* The key of the label, or the last word of the description, that says whose a resource is. */
 #define OWNER_MARK "muster-owner"
 
-enum channel {
+enum kind_channel {
     CHANNEL_OPERATION, /* a Google API whose changes are long-running operations */
     CHANNEL_CALL,      /* a Google API that answers once it is done */
     CHANNEL_KUBE,
@@ -23,7 +23,7 @@ struct request {
 /* Fields are named by paths such as "config.machineType". */
 struct kind {
     const char *noun;
-    enum channel channel;
+    enum kind_channel channel;
     bool request_id; /* its changes take that parameter */
     bool in_turn;    /* one request is sent at a time, though their operations overlap */
 

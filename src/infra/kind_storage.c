@@ -102,3 +102,23 @@ const struct kind kind_filestore = {
     .broken = WORDS("ERROR"),
     .create = create_instance,
 };
+
+const struct kind kind_parallelstore = {
+    .noun = "parallelstore",
+    .labels = "labels",
+    .fixed = WORDS("capacityGib"),
+    .state = "state",
+    .busy = WORDS("CREATING", "DELETING"),
+    .broken = WORDS("FAILED"),
+    .create = create_instance,
+};
+
+const struct kind kind_disk = {
+    .noun = "disk",
+    .request_id = true,
+    .labels = "labels",
+    .fixed = WORDS("type"),
+    .state = "status",
+    .busy = WORDS("CREATING", "RESTORING", "DELETING"),
+    .broken = WORDS("FAILED"),
+};

@@ -6,7 +6,7 @@
 /* Its URL is from bucket_url(). The body also has `project`, which goes into the query. */
 extern const struct kind kind_bucket;
 
-extern const struct kind kind_filestore;
+extern const struct kind kind_filestore, kind_parallelstore, kind_disk;
 
 char *bucket_url(struct arena *arena, const char *name);
 

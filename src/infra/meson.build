@@ -2,6 +2,7 @@ sources += files(
   'addon.c',
   'addons.c',
   'apply.c',
+  'backing.c',
   'checks.c',
   'cluster_contents.c',
   'cluster_daemons.c',
@@ -21,5 +22,6 @@ sources += files(
   'resources.c',
   'survey.c',
   'sweep.c',
+  'volume.c',
 )
 subdir('blueprint')

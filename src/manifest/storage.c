@@ -51,34 +51,49 @@ static const char *claim_of(const struct draft *draft, const struct mount *mount
     if (mount->kind == MOUNT_CLAIM)
         return mount->name;
     if (mount->kind == MOUNT_FILESTORE)
-        return tidy_name(arena, arena_printf(arena, "%s-filestore-%s-%s", tool, mount->name, mount->part));
+        return tidy_name(arena,
+                         arena_printf(arena, "%s-filestore-%s-%s", tool, mount->name, mount->part));
     if (!mount->profile)
         return NULL;
 
     const json_t *attributes = bucket_attributes(draft, mount);
-    const char *settings = arena_printf(arena, "%s %s", text_or(mount->options, ""), json_compact(arena, attributes));
-    const char *digest = mount->options || json_object_size(attributes) ? sha256_hex(arena, settings, strlen(settings)) : "";
+    const char *settings =
+        arena_printf(arena, "%s %s", text_or(mount->options, ""), json_compact(arena, attributes));
+    const char *digest = mount->options || json_object_size(attributes)
+                             ? sha256_hex(arena, settings, strlen(settings))
+                             : "";
 
-    return tidy_name(arena, arena_printf(arena, "%s-gcsfuse-%.140s-%s-%.6s", tool, mount->name, mount->profile, digest));
+    return tidy_name(arena, arena_printf(arena, "%s-gcsfuse-%.140s-%s-%.6s", tool, mount->name,
+                                         mount->profile, digest));
+}
+
+void storage_bind(json_t *volume, json_t *claim, const char *class, const char *size,
+                  const char *mode)
+{
+    json_put(volume,
+             json_make("{s:[s], s:{s:s}, s:s, s:s}", "accessModes", mode, "capacity", "storage",
+                       size, "storageClassName", class, "persistentVolumeReclaimPolicy", "Retain"),
+             "spec");
+    json_put(claim,
+             json_make("{s:[s], s:{s:{s:s}}, s:s, s:s}", "accessModes", mode, "resources",
+                       "requests", "storage", size, "storageClassName", class, "volumeName",
+                       object_name(volume)),
+             "spec");
 }
 
 /* Adds a volume and a claim that are bound to each other. Returns the volume's spec. */
-static json_t *add_pair(const struct draft *draft, const char *name, const char *class, const char *size)
+static json_t *add_pair(const struct draft *draft, const char *name, const char *class,
+                        const char *size)
 {
     struct arena *arena = draft->arena;
     const char *namespace = text_or(draft->facts->namespace, "default");
-    json_t *volume = object_new(arena, "v1", "PersistentVolume", arena_printf(arena, "%s-%s", name, namespace), NULL);
+    json_t *volume = object_new(arena, "v1", "PersistentVolume",
+                                arena_printf(arena, "%s-%s", name, namespace), NULL);
     json_t *claim = object_new(arena, "v1", "PersistentVolumeClaim", name, draft->facts->namespace);
 
-    json_put(volume,
-             json_make("{s:[s], s:{s:s}, s:s, s:s, s:{s:s, s:s}}", "accessModes", "ReadWriteMany", "capacity", "storage", size,
-                       "storageClassName", class, "persistentVolumeReclaimPolicy", "Retain", "claimRef", "namespace", namespace,
-                       "name", name),
-             "spec");
-    json_put(claim,
-             json_make("{s:[s], s:{s:{s:s}}, s:s, s:s}", "accessModes", "ReadWriteMany", "resources", "requests", "storage", size,
-                       "storageClassName", class, "volumeName", object_name(volume)),
-             "spec");
+    storage_bind(volume, claim, class, size, "ReadWriteMany");
+    json_put(volume, json_make("{s:s, s:s}", "namespace", namespace, "name", name), "spec",
+             "claimRef");
     json_array_append(draft->companions, volume);
     json_array_append(draft->companions, claim);
     return json_at(volume, "spec");
@@ -103,17 +118,23 @@ void storage_add_claims(const struct draft *draft)
         if (!claim || mount->kind == MOUNT_CLAIM || is_added(draft, claim))
             continue;
         if (mount->kind == MOUNT_FILESTORE) {
-            json_t *spec = add_pair(draft, claim, "", arena_printf(arena, "%lldGi", (long long)mount->gib));
+            json_t *spec =
+                add_pair(draft, claim, "", arena_printf(arena, "%lldGi", (long long)mount->gib));
 
-            json_put(spec, json_make("{s:s?, s:s+}", "server", mount->address, "path", "/", mount->part), "nfs");
+            json_put(spec,
+                     json_make("{s:s?, s:s+}", "server", mount->address, "path", "/", mount->part),
+                     "nfs");
             continue;
         }
 
-        json_t *spec = add_pair(draft, claim, arena_printf(arena, "gcsfusecsi-%s", mount->profile), BUCKET_SIZE);
+        json_t *spec = add_pair(draft, claim, arena_printf(arena, "gcsfusecsi-%s", mount->profile),
+                                BUCKET_SIZE);
         struct strs options = strs_split(arena, text_or(mount->options, ""), ',');
 
-        json_put(spec, json_make("{s:s, s:s, s:O}", "driver", BUCKET_DRIVER, "volumeHandle", mount->name, "volumeAttributes",
-                                 bucket_attributes(draft, mount)), "csi");
+        json_put(spec,
+                 json_make("{s:s, s:s, s:O}", "driver", BUCKET_DRIVER, "volumeHandle", mount->name,
+                           "volumeAttributes", bucket_attributes(draft, mount)),
+                 "csi");
         if (options.len)
             json_put(spec, json_from_strs(&options), "mountOptions");
     }
@@ -129,8 +150,8 @@ static json_t *bucket_volume(const struct draft *draft, const struct mount *moun
         vec_push(arena, &options, arena_printf(arena, "only-dir=%s", mount->part));
     json_put_text(attributes, mount->name, "bucketName");
     json_put_text(attributes, text_or(strs_join(arena, &options, ","), NULL), "mountOptions");
-    return json_make("{s:{s:s, s:b, s:O}}", "csi", "driver", BUCKET_DRIVER, "readOnly", !mount->writable,
-                     "volumeAttributes", attributes);
+    return json_make("{s:{s:s, s:b, s:O}}", "csi", "driver", BUCKET_DRIVER, "readOnly",
+                     !mount->writable, "volumeAttributes", attributes);
 }
 
 static json_t *volume_of(const struct draft *draft, const struct mount *mount)
@@ -154,6 +175,19 @@ static const struct mount *first_of_claim(const struct draft *draft, const struc
     return mount;
 }
 
+/* GKE adds these drivers' sidecars only when asked. Prefetching outgrows their usual limits. */
+static void ask_for_sidecar(json_t *pod, const char *storage_type)
+{
+    if (text_is(storage_type, "parallelstore"))
+        template_annotate(pod, "gke-parallelstore/volumes", "true");
+    if (!text_is(storage_type, "gcsfuse"))
+        return;
+    template_annotate(pod, "gke-gcsfuse/volumes", "true");
+    template_annotate(pod, "gke-gcsfuse/cpu-limit", "0");
+    template_annotate(pod, "gke-gcsfuse/memory-limit", "0");
+    template_annotate(pod, "gke-gcsfuse/ephemeral-storage-limit", "0");
+}
+
 void storage_mount_all(const struct draft *draft, json_t *pod, json_t *container)
 {
     const struct mounts *mounts = &draft->job->mounts;
@@ -161,10 +195,12 @@ void storage_mount_all(const struct draft *draft, json_t *pod, json_t *container
     if (mounts_have(mounts, MOUNT_BUCKET))
         template_annotate(pod, "gke-gcsfuse/volumes", "true");
     vec_each (mount, mounts) {
-        const char *name = arena_printf(draft->arena, "vol-%td", first_of_claim(draft, mount) - mounts->items);
+        const char *name =
+            arena_printf(draft->arena, "vol-%td", first_of_claim(draft, mount) - mounts->items);
         json_t *entry = container_mount(container, name, mount->path);
 
         template_add_volume(pod, name, volume_of(draft, mount));
+        ask_for_sidecar(pod, mount->storage_type);
         if (!mount->writable)
             json_put(entry, json_true(), "readOnly");
         if (mount->profile)

@@ -3,6 +3,10 @@
 
 #include "manifest/pod.h"
 
+/* Gives a volume and a claim the specs that bind them. The data outlives them both. */
+void storage_bind(json_t *volume, json_t *claim, const char *class, const char *size,
+                  const char *mode);
+
 /* Adds those volumes and claims to the draft's companions. */
 void storage_add_claims(const struct draft *draft);
 

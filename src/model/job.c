@@ -156,6 +156,10 @@ static int read_mounts(struct arena *arena, struct job *job, struct err *err)
         if (mounts_parse(arena, *arg, &job->mounts, err) < 0)
             return job_blame(job, "mount", err);
     }
+    vec_each (name, &job->storage_names) {
+        if (name_check_object(*name, err) < 0)
+            return job_blame(job, "storage", err);
+    }
     if (job->ramdisk_dir && !(job->ramdisk_dir = mount_check_path(arena, job->ramdisk_dir, err)))
         return job_blame(job, "gke-mtc-ramdisk-dir", err);
     return 0;

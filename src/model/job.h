@@ -69,7 +69,8 @@ struct job {
     bool verbose;
     const char *cpu_affinity, *templates_path;
 
-    struct strs mount_args;
+    struct strs mount_args, storage_names;
+    bool no_auto_mount;
     struct mounts mounts;
     bool checkpointing; /* multi-tier, through a RAM disk at: */
     const char *ramdisk_dir;

@@ -70,6 +70,10 @@ static const struct opt storage[] = {
      .help = "mount gs://BUCKET, filestore://INSTANCE/SHARE, a claim or a node's /PATH, read-only "
              "unless rw; "
              "also 'SOURCE;PATH;rw;options=LIST'; repeatable"},
+    {"storage", FIELD(storage_names), .value = "NAME", .commas = true, .traits = KUBE_ONLY,
+     .help = "mount what 'muster storage attach' gave this name; repeatable"},
+    {"no-auto-mount", FIELD(no_auto_mount), .traits = KUBE_ONLY,
+     .help = "leave out the storage that every job gets"},
     {"gke-mtc-enabled", FIELD(checkpointing), .traits = KUBE_ONLY,
      .help = "use multi-tier checkpointing"},
     {"gke-mtc-ramdisk-dir", FIELD(ramdisk_dir), .value = "PATH", .traits = KUBE_ONLY,

@@ -13,6 +13,7 @@ sources += files(
   'limits.c',
   'mount.c',
   'names.c',
+  'nccl.c',
   'pathways.c',
   'placement.c',
   'pool.c',

@@ -27,6 +27,20 @@ const char *mount_check_path(struct arena *arena, const char *path, struct err *
     return NULL;
 }
 
+int mount_check_bucket(const char *name, struct err *err)
+{
+    if (!*name || *name == '.' || name[strspn(name, BUCKET_CHARS)])
+        return err_usage(err, "'%s' is not a bucket's name", name);
+    return 0;
+}
+
+int mount_check_share(const char *name, struct err *err)
+{
+    if (name[strspn(name, SHARE_CHARS)])
+        return err_usage(err, "'%s' is not a share's name", name);
+    return 0;
+}
+
 const struct mount *mounts_at(const struct mounts *mounts, const char *path)
 {
     vec_each (mount, mounts) {
@@ -58,8 +72,8 @@ static int read_bucket(struct arena *arena, const char *text, struct mount *moun
 {
     mount->kind = MOUNT_BUCKET;
     split_address(arena, text, mount);
-    if (!*mount->name || mount->name[strspn(mount->name, BUCKET_CHARS)])
-        return err_usage(err, "'%s' is not a bucket's name", mount->name);
+    if (mount_check_bucket(mount->name, err) < 0)
+        return -1;
     /* It travels in a list of options. */
     if (mount->part && strchr(mount->part, ','))
         return err_usage(err, "a directory with a comma in its name cannot be mounted");
@@ -73,7 +87,7 @@ static int read_filestore(struct arena *arena, const char *text, struct mount *m
 
     mount->kind = MOUNT_FILESTORE;
     split_address(arena, text, mount);
-    if (!*mount->name || !mount->part || mount->part[strspn(mount->part, SHARE_CHARS)])
+    if (!*mount->name || !mount->part || mount_check_share(mount->part, err) < 0)
         return err_usage(err, "'%s' is not of the form filestore://INSTANCE/SHARE", mount->source);
     if (inet_pton(AF_INET, mount->name, &address) == 1)
         mount->address = mount->name;

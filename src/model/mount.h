@@ -20,6 +20,8 @@ struct mount {
     const char *name; /* the bucket, the Filestore instance or its address, the claim or the path */
     const char *part; /* a directory in the bucket, or NULL; the Filestore share */
 
+    const char *storage_type; /* of a claim that a Storage object names; otherwise NULL */
+
     /* Of a bucket. */
     const char *options, *profile;
     struct pairs attributes;
@@ -41,6 +43,9 @@ int mounts_parse(struct arena *arena, const char *text, struct mounts *mounts, s
 
 /* Returns the path in its plain form, if a volume may be mounted there. */
 const char *mount_check_path(struct arena *arena, const char *path, struct err *err);
+
+int mount_check_bucket(const char *name, struct err *err);
+int mount_check_share(const char *name, struct err *err);
 
 /* The mount at that path, or NULL. */
 const struct mount *mounts_at(const struct mounts *mounts, const char *path);

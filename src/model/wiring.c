@@ -3,9 +3,6 @@
 #include "base/text.h"
 #include "model/gke_labels.h"
 
-/* From this version on, a pod on the host's network can mount buckets as its own account. */
-#define POD_IDENTITY_VERSION "1.33.3-gke.1226000"
-
 static int nics_of(const struct gpu_machine *machine)
 {
     return machine->fabric == FABRIC_TCPX ? machine->gpus / 2 : machine->gpus;

@@ -3,5 +3,8 @@
 
 #include "model/fit.h"
 
+/* From this version on, a pod on the host's network can mount buckets as its own account. */
+#define POD_IDENTITY_VERSION "1.33.3-gke.1226000"
+
 /* `pools` are those that the job's pods may land on, if any are known. */
 int wiring_plan(const struct fitting *fitting, const struct pool_refs *pools, struct err *err);

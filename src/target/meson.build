@@ -1,5 +1,6 @@
 sources += files(
   'kube/access.c',
+  'kube/attached.c',
   'kube/cloud_logs.c',
   'kube/companions.c',
   'kube/create.c',

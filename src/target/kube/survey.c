@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/gke_labels.h"
+#include "target/kube/attached.h"
 #include "target/kube/filestore.h"
 
 #define GKE_NETWORKING "networking.gke.io/v1"
@@ -10,7 +11,8 @@ static const struct kube_kind nodes = {"v1", "nodes", true};
 static const struct kube_kind claims = {"v1", "persistentvolumeclaims"};
 static const struct kube_kind networks = {GKE_NETWORKING, "networks", true};
 static const struct kube_kind parameter_sets = {GKE_NETWORKING, "gkenetworkparamsets", true};
-static const struct kube_kind checkpoint_configs = {"checkpointing.gke.io/v1", "checkpointconfigurations", true};
+static const struct kube_kind checkpoint_configs = {"checkpointing.gke.io/v1",
+                                                    "checkpointconfigurations", true};
 
 struct survey survey_new(struct target *target, struct job *job)
 {
@@ -26,15 +28,19 @@ struct survey survey_new(struct target *target, struct job *job)
 
 void survey_assume(struct survey *self)
 {
+    attached_assume(self->target, self->job);
     filestore_assume(self->target, &self->job->mounts);
 }
 
-static struct kube_list start_list(struct survey *self, const struct kube_kind *kind, const char *selector)
+static struct kube_list start_list(struct survey *self, const struct kube_kind *kind,
+                                   const char *selector)
 {
     struct arena *arena = self->target->arena;
     struct kube *kube = kube_of(self->target);
 
-    return kube_list_start(arena, kube, kube_query(arena, kube_path(arena, kube, kind, NULL), "labelSelector", selector));
+    return kube_list_start(
+        arena, kube,
+        kube_query(arena, kube_path(arena, kube, kind, NULL), "labelSelector", selector));
 }
 
 static struct kueue_list start_kueue_list(struct survey *self, const char *plural)
@@ -42,7 +48,8 @@ static struct kueue_list start_kueue_list(struct survey *self, const char *plura
     struct kueue_list list;
 
     for (size_t i = 0; i < KUEUE_VERSIONS; i++)
-        list.versions[i] = start_list(self, &(struct kube_kind){kueue_versions[i], plural, true}, NULL);
+        list.versions[i] =
+            start_list(self, &(struct kube_kind){kueue_versions[i], plural, true}, NULL);
     return list;
 }
 
@@ -50,8 +57,10 @@ static void start_nodes(struct survey *self)
 {
     struct arena *arena = self->target->arena;
     const struct shape *shape = &self->job->hardware.shape;
-    const char *selector = shape->accelerator ? arena_printf(arena, "%s=%s", shape_accelerator_key(shape), shape->accelerator)
-                                              : arena_printf(arena, NODE_MACHINE_TYPE "=%s", shape->machine_type);
+    const char *selector =
+        shape->accelerator
+            ? arena_printf(arena, "%s=%s", shape_accelerator_key(shape), shape->accelerator)
+            : arena_printf(arena, NODE_MACHINE_TYPE "=%s", shape->machine_type);
 
     self->nodes = start_list(self, &nodes, self->job->has_head ? NULL : selector);
 }
@@ -74,8 +83,10 @@ static void start_policies(struct survey *self)
         if (!call && name && text_is(pool->accelerator, self->job->hardware.shape.accelerator)) {
             const struct gke_name *cluster = &target->gke->name;
             struct google_request request = {
-                .url = google_url(arena, "compute", "compute/v1/projects/%s/regions/%s/resourcePolicies/%s", cluster->project,
-                                  gke_region_of(arena, cluster->location), text_url_encode(arena, name)),
+                .url = google_url(arena, "compute",
+                                  "compute/v1/projects/%s/regions/%s/resourcePolicies/%s",
+                                  cluster->project, gke_region_of(arena, cluster->location),
+                                  text_url_encode(arena, name)),
             };
 
             call = google_start(arena, target->google, &request);
@@ -108,10 +119,13 @@ void survey_start(struct survey *self)
         self->checkpoint_configs = start_list(self, &checkpoint_configs, NULL);
     self->cluster_queues = start_kueue_list(self, "clusterqueues");
     vec_each (mount, &job->mounts) {
-        const char *path = mount->kind == MOUNT_CLAIM ? kube_path(arena, kube, &claims, mount->name) : NULL;
+        const char *path =
+            mount->kind == MOUNT_CLAIM ? kube_path(arena, kube, &claims, mount->name) : NULL;
 
         vec_push(arena, &self->claims, path ? kube_start(arena, kube, "GET", path, NULL) : NULL);
     }
+    if (job->storage_names.len || !job->no_auto_mount)
+        self->storages = attached_start(self->target);
     self->filestores = filestore_start(self->target, &job->mounts);
 }
 
@@ -119,7 +133,8 @@ void survey_start(struct survey *self)
  * Gives NULL if the list was not asked for or cannot be read, and an empty array if the cluster
  * has no such kind. What else is wrong with the cluster, the preflight will find.
  */
-static const json_t *read_list(struct survey *self, const struct kube_list *list, const char *unread)
+static const json_t *read_list(struct survey *self, const struct kube_list *list,
+                               const char *unread)
 {
     struct arena *arena = self->target->arena;
     scoped(err) struct err err = {0};
@@ -128,11 +143,13 @@ static const json_t *read_list(struct survey *self, const struct kube_list *list
     if (err.kind == ERR_NOT_FOUND)
         return json_own(arena, json_array());
     if (err.kind == ERR_DENIED && unread)
-        report_notice(self->target->report, "You may not list %s, so the job was not matched against them", unread);
+        report_notice(self->target->report,
+                      "You may not list %s, so the job was not matched against them", unread);
     return items;
 }
 
-static const json_t *read_kueue_list(struct survey *self, const struct kueue_list *list, const char *unread)
+static const json_t *read_kueue_list(struct survey *self, const struct kueue_list *list,
+                                     const char *unread)
 {
     const json_t *items = read_list(self, &list->versions[0], unread);
 
@@ -159,10 +176,12 @@ static void read_machines(struct survey *self)
     if (self->nodes.kube && kube_list_each(&self->nodes, count_node, self, &unread) == 0)
         inventory->knowledge = KNOWN_NODES;
     else if (unread.kind == ERR_DENIED)
-        report_notice(self->target->report, "You may not list nodes, so the job was not matched against them");
+        report_notice(self->target->report,
+                      "You may not list nodes, so the job was not matched against them");
     for (size_t i = 0; i < self->policies.len; i++) {
         if (self->policies.items[i])
-            pool_note_policy(self->target->arena, &inventory->pools.items[i], google_wait(self->policies.items[i], &unread));
+            pool_note_policy(self->target->arena, &inventory->pools.items[i],
+                             google_wait(self->policies.items[i], &unread));
     }
 }
 
@@ -172,9 +191,12 @@ static void check_claims(struct survey *self)
     for (size_t i = 0; i < self->claims.len; i++) {
         scoped(err) struct err err = {0};
 
-        if (self->claims.items[i] && !kube_wait(self->target->arena, self->claims.items[i], &err) && err.kind == ERR_NOT_FOUND)
-            report_warning(self->target->report, "--mount: namespace %s has no PersistentVolumeClaim '%s'; the job will wait for it",
-                           kube_of(self->target)->namespace, self->job->mounts.items[i].name);
+        if (self->claims.items[i] && !kube_wait(self->target->arena, self->claims.items[i], &err) &&
+            err.kind == ERR_NOT_FOUND)
+            report_warning(
+                self->target->report,
+                "--mount: namespace %s has no PersistentVolumeClaim '%s'; the job will wait for it",
+                kube_of(self->target)->namespace, self->job->mounts.items[i].name);
     }
 }
 
@@ -186,7 +208,9 @@ static int check_checkpointing(struct survey *self, struct err *err)
     const json_t *configs = kube_list_all(self->target->arena, &self->checkpoint_configs, err);
 
     if (!configs && err->kind != ERR_INTERRUPTED) {
-        report_warning(self->target->report, "the job needs a CheckpointConfiguration, and none could be read: %s", err->message);
+        report_warning(self->target->report,
+                       "the job needs a CheckpointConfiguration, and none could be read: %s",
+                       err->message);
         err_release(err);
     } else if (configs && !json_array_size(configs)) {
         err_fail(err, "%s has no CheckpointConfiguration", self->inventory.name);
@@ -210,7 +234,8 @@ int survey_finish(struct survey *self, struct err *err)
     if (named && sets)
         inventory_note_networks(arena, &self->inventory, named, sets);
     check_claims(self);
-    if (check_checkpointing(self, err) < 0)
+    if (check_checkpointing(self, err) < 0 ||
+        (self->storages.kube && attached_mount(self->target, &self->storages, self->job, err) < 0))
         return -1;
     if (filestore_finish(self->target, self->filestores, &self->job->mounts, err) < 0)
         return job_blame(self->job, "mount", err);

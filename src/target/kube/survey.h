@@ -17,9 +17,9 @@ struct survey {
 
     struct target *target;
     struct job *job;
-    struct kube_list nodes, networks, parameter_sets, checkpoint_configs;
+    struct kube_list nodes, networks, parameter_sets, checkpoint_configs, storages;
     struct kueue_list topologies, flavors, admission_checks, cluster_queues;
-    VEC(struct http_call *) claims;      /* by mount */
+    VEC(struct http_call *) claims;     /* by mount */
     VEC(struct google_call *) policies; /* by pool */
     struct google_call *filestores;
 };
@@ -32,7 +32,7 @@ void survey_assume(struct survey *self);
 
 void survey_start(struct survey *self);
 
-/* Completes the inventory, and the job's Filestore mounts. */
+/* Completes the inventory, and the job's mounts. */
 int survey_finish(struct survey *self, struct err *err);
 
 /* An array, or NULL if they cannot be read. */

@@ -1,0 +1,214 @@
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/ending.h"
+#include "cmd/job.h"
+#include "cmd/plot.h"
+#include "ops/check.h"
+#include "ops/on_cluster.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BUSBW_MAX 1e6
+
+struct check_args {
+    struct submit_args submit;
+    const char *min_busbw, *from_log, *svg;
+    int64_t timeout;
+};
+
+static const struct opt opts[] = {
+    {"min-busbw", OPT_FIELD(struct check_args, min_busbw), .value = "GB/S",
+     .help = "fail if the largest message's bus bandwidth is below this"},
+    {"from-log", OPT_FIELD(struct check_args, from_log), .value = "FILE",
+     .help = "read a saved run, or - for standard input, and run nothing"},
+    {"svg", OPT_FIELD(struct check_args, svg), .value = "FILE", .help = "also draw the plot there"},
+    {"timeout", OPT_FIELD(struct check_args, timeout), .value = "TIME",
+     .help = "stop waiting after this long; the job goes on"},
+    DRY_RUN_OPT(struct check_args, submit),
+    {0},
+};
+
+#define FIELD(field) OPT_FIELD(struct job, field)
+
+/* The job settings that make sense for the test. */
+static const struct opt job_opts[] = {
+    {"num-nodes", FIELD(num_nodes), .value = "N", .min = 1,
+     .help = "how many nodes take part (default 2)"},
+    {"compute-type", FIELD(hardware.compute_type), .alias = "device-type", .value = "TYPE",
+     .help = "their type (default: the cluster's only one with GPUs)"},
+    {"node-constraint", FIELD(hardware.constraint_args), .value = "K=V[|V]",
+     .help = "use only nodes with this label; repeatable"},
+    {"on-demand", FIELD(hardware.on_demand), .help = "use only on-demand nodes"},
+    {"spot", FIELD(hardware.spot), .help = "use only spot nodes"},
+    {"flex-start", FIELD(hardware.flex_start), .help = "use only flex-start nodes"},
+    {"reservation", FIELD(hardware.reservation), .value = "NAME",
+     .help = "use only this reservation, or NAME/reservationBlocks/BLOCK"},
+    {"queue", FIELD(queue), 'q', .value = "NAME", .help = "the Kueue LocalQueue"},
+    {"priority", FIELD(priority), .value = "CLASS", .help = "the priority class"},
+    {"name", FIELD(name), 'n', .value = "NAME", .help = "the job's name; made up if not given"},
+    {"image", FIELD(code.image), 'i', .value = "IMAGE",
+     .help = "in place of Google's image for the machine's network"},
+    {"env", FIELD(env_args), .value = "K=V",
+     .help = "set a variable, such as NCCL_DEBUG=INFO; repeatable"},
+    {"patch", FIELD(patch_files), .value = "FILE",
+     .help = "merge this YAML into the JobSet; repeatable"},
+    {0},
+};
+
+static const struct opt_group *const settings[] = {
+    &on_cluster_flags, &(const struct opt_group){"The test's job", job_opts}, NULL};
+
+static int read_floor(const char *text, double *floor, struct err *err)
+{
+    char *end = NULL;
+
+    *floor = text ? strtod(text, &end) : 0;
+    if (text && (!isdigit((unsigned char)*text) || *end || *floor > BUSBW_MAX))
+        return err_usage(err, "--min-busbw: '%s' is not a number of GB/s, such as 300", text);
+    return 0;
+}
+
+static int check_flags(const struct invocation *call, struct err *err)
+{
+    const struct check_args *args = call->args;
+    const char *of_job = call->settings.len       ? call->settings.items[0].opt->name
+                         : args->submit.dry_run   ? "dry-run"
+                         : args->timeout != NEVER ? "timeout"
+                                                  : NULL;
+
+    if (args->from_log && of_job)
+        return err_usage(err, "--%s: cannot be used with --from-log, which runs nothing", of_job);
+    if (args->svg &&
+        (fs_is_dir(args->svg) || text_is(args->svg, args->from_log ? args->from_log : "")))
+        return err_usage(err, "--svg: '%s' is a directory, or the log itself", args->svg);
+    return 0;
+}
+
+static bool shows_blocks(struct arena *arena)
+{
+    const char *locale =
+        text_or(text_env("LC_ALL"), text_or(text_env("LC_CTYPE"), text_env("LANG")));
+
+    return strstr(text_lower(arena, text_or(locale, "")), "utf");
+}
+
+static void print_run(const struct invocation *call, const struct nccl_run *run, double floor,
+                      const struct err *verdict)
+{
+    struct arena *arena = call->arena;
+    const struct nccl_row *largest = nccl_largest(run);
+
+    if (call->json) {
+        json_t *json = json_own(arena, json_make("{s:b, s:o}", "passed", !verdict->kind, "reason",
+                                                 json_lossy(verdict->message)));
+
+        json_object_update(json, json_own(arena, nccl_to_json(run)));
+        console_print_json(json);
+        return;
+    }
+    printf("%s\nAverage bus bandwidth: %.3f GB/s\nLargest message (%s): %.2f GB/s",
+           plot_text(arena, run, floor, shows_blocks(arena)), run->average,
+           nccl_size(arena, largest->bytes), nccl_busbw(largest));
+    if (floor > 0)
+        printf(", where %g is required", floor);
+    printf("\n%s\n", verdict->kind ? "Failed" : "Passed");
+}
+
+/* `verdict` may hold a failure already. The results are shown either way. */
+static int show(const struct invocation *call, const struct nccl_run *run, double floor,
+                struct err *verdict)
+{
+    const struct check_args *args = call->args;
+    const char *svg = args->svg ? plot_svg(call->arena, run, floor) : NULL;
+
+    if (run->stated_average > 0)
+        report_warning(call->report,
+                       "the log gives its average as %g GB/s, so rows are missing or changed",
+                       run->stated_average);
+    if (!run->checked)
+        report_warning(call->report, "the table does not count wrong values");
+    if (nccl_judge(run, floor, verdict) < 0)
+        err_wrap(verdict, "the NCCL test");
+    print_run(call, run, floor, verdict);
+    if (svg && fs_write(AT_FDCWD, args->svg, svg, strlen(svg), 0, verdict) < 0)
+        return err_wrap(verdict, "--svg");
+    return verdict->kind ? -1 : 0;
+}
+
+static int run_job(const struct invocation *call, double floor, struct err *err)
+{
+    const struct check_args *args = call->args;
+    struct submission submission;
+    struct job_status status;
+    struct nccl_run results;
+
+    if (check_prepare(call->arena, &call->settings, cmd_submit_mode(&args->submit), call->report,
+                      &submission, err) < 0 ||
+        cmd_send_submit(call, &args->submit, &submission, err) < 0)
+        return -1;
+    if (args->submit.dry_run)
+        return 0;
+
+    const char *log = check_follow(&submission, cmd_deadline(args->timeout), &status, err),
+               *name = submission.job.name;
+
+    if (!log)
+        return -1;
+
+    bool has_table = nccl_parse(call->arena, log, arena_printf(call->arena, "the log of %s", name),
+                                &results, err) == 0;
+
+    ending_tell(call, &status);
+    if (status.state != STATE_SUCCEEDED)
+        err_fail(err, "the NCCL test: job %s did not succeed", name);
+    if (has_table && show(call, &results, floor, err) == 0)
+        return 0;
+    return err->hint && has_table
+               ? -1
+               : err_hint(err, "its output: muster job logs %s%s", name, submission.target->flags);
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    const struct check_args *args = call->args;
+    struct nccl_run results;
+    double floor;
+
+    if (read_floor(args->min_busbw, &floor, err) < 0 || check_flags(call, err) < 0)
+        return -1;
+    if (!args->from_log)
+        return run_job(call, floor, err);
+
+    const char *log = fs_read_text(call->arena, args->from_log, err);
+
+    if (!log)
+        return err_wrap(err, "--from-log");
+    if (nccl_parse(call->arena, log,
+                   text_is(args->from_log, "-") ? "standard input" : args->from_log, &results,
+                   err) < 0)
+        return -1;
+    return show(call, &results, floor, err);
+}
+
+const struct command cluster_check_command = {
+    .name = "cluster check",
+    .summary = "measure the network between GPUs with NCCL",
+    .about = "Runs NCCL's all-gather test as a job on nodes that are close together, and plots bus "
+             "bandwidth against message size. "
+             "It fails if a value arrives wrong, if the test does not finish, or if the largest "
+             "message is slower than --min-busbw.",
+    .example = "muster cluster check --cluster a4 --num-nodes 4 --min-busbw 300\n"
+               "muster cluster check --from-log run.log --svg run.svg",
+    .opts = opts,
+    .args_size = sizeof(struct check_args),
+    .defaults = &(const struct check_args){.timeout = NEVER},
+    .settings = settings,
+    .asks = true,
+    .run = run,
+};

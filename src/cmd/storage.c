@@ -1,0 +1,236 @@
+/* The commands about storage. */
+#include "ops/storage.h"
+
+#include "base/table.h"
+#include "base/text.h"
+#include "cmd/cluster.h"
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/job.h"
+#include "ops/on_cluster.h"
+
+#include <stdio.h>
+
+struct storage_args {
+    struct storage_request request;
+    const char *dry_run;
+    bool force;
+};
+
+#define FIELD(field) OPT_FIELD(struct storage_args, request.field)
+#define TRUTH .value = "true|false", .choices = WORDS("true", "false")
+
+/* `storage attach` takes all but the first. */
+static const struct opt create_opts[] = {
+    {"tier", FIELD(tier), .value = "TIER",
+     .help = "Filestore's BASIC_HDD, BASIC_SSD, ZONAL, REGIONAL (the default) or ENTERPRISE; or a "
+             "disk's type (default pd-balanced)"},
+    {"type", FIELD(type), .value = "TYPE", .choices = backing_types,
+     .help = "gcsfuse (a bucket), gcpfilestore, parallelstore, pd or lustre"},
+    {"mount-point", FIELD(mount_point), .value = "PATH", .help = "where jobs see it"},
+    {"auto-mount", FIELD(auto_mount), TRUTH,
+     .help = "whether every job in the namespace mounts it (default false)"},
+    {"readonly", FIELD(readonly), TRUTH, .help = "whether jobs may only read it (default false)"},
+    {"bucket", FIELD(bucket), .value = "NAME", .help = "the bucket (default: the storage's name)"},
+    {"instance", FIELD(instance), .value = "NAME",
+     .help = "the instance or disk (default: the storage's name)"},
+    {"storage-location", FIELD(location), .value = "PLACE",
+     .help = "its zone or region (default: the cluster's)"},
+    {"size", FIELD(size), .value = "GIB",
+     .help = "such as 1024 or 1TiB; for a bucket it limits nothing"},
+    {"vol", FIELD(vol), .value = "NAME", .help = "the Filestore share"},
+    {"access-mode", FIELD(access_mode), .value = "MODE",
+     .choices = WORDS("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany"),
+     .help =
+         "ReadWriteMany (the default), ReadOnlyMany, or ReadWriteOnce (the default for a disk)"},
+    {"mount-options", FIELD(mount_options), .value = "LIST", .may_be_empty = true,
+     .help = "options for the mount (a bucket's default: implicit-dirs)"},
+    {"no-prefetch-metadata", FIELD(no_prefetch_metadata),
+     .help = "do not list the whole bucket when it is mounted"},
+    {"prefetch-metadata", FIELD(prefetch_metadata)},
+    {"service-account", FIELD(service_accounts), .value = "NAME",
+     .help =
+         "the Kubernetes account that gets access to the bucket (default: default); repeatable"},
+    {"no-grant", FIELD(no_grant), .help = "leave the bucket's IAM policy alone"},
+    {"manifest", FIELD(manifest), .value = "FILE",
+     .help = "take the volume and its claim from this YAML file"},
+    {"enable-legacy-lustre-port", FIELD(legacy_lustre_port), .help = "reach Lustre on port 6988"},
+    PLAN_DRY_RUN_OPT(struct storage_args),
+    {0},
+};
+
+static const struct opt detach_opts[] = {PLAN_DRY_RUN_OPT(struct storage_args), {0}};
+
+static const struct opt delete_opts[] = {
+    {"type", FIELD(type), .value = "TYPE", .choices = backing_types,
+     .help = "NAME is that of a bucket (gcsfuse), an instance (gcpfilestore, parallelstore) or a "
+             "disk (pd)"},
+    {"storage-location", FIELD(location), .value = "PLACE",
+     .help = "its zone or region (default: the cluster's)"},
+    {"force", OPT_FIELD(struct storage_args, force), 'f', .help = "the same as --yes"},
+    PLAN_DRY_RUN_OPT(struct storage_args),
+    {0},
+};
+
+static const struct opt_group *const settings[] = {&on_cluster_flags, NULL};
+
+static int open_session(const struct invocation *call, struct storage_session *session,
+                        struct err *err)
+{
+    const struct storage_args *args = call->args;
+
+    return storage_open(call->arena, &call->settings,
+                        cmd_submit_mode(&(struct submit_args){.dry_run = args->dry_run}),
+                        args->force ? console_report(true) : call->report, session, err);
+}
+
+static int print_result(const struct invocation *call, const struct storage_session *session,
+                        const char *verb)
+{
+    const char *name = call->operands.items[0];
+
+    if (session->mode != SUBMIT_REAL)
+        cmd_print_plan(call, &session->plan);
+    else if (call->json)
+        console_print_json(json_own(call->arena, json_make("{s:s, s:o}", "name", name, "target",
+                                                           json_lossy(session->target->name))));
+    else
+        printf("%s %s\n", verb, name);
+    return 0;
+}
+
+static int attach(const struct invocation *call, struct err *err)
+{
+    struct storage_request *request = &((struct storage_args *)call->args)->request;
+    struct storage_session session;
+
+    request->name = call->operands.items[0];
+    if (storage_check(request, err) < 0 || open_session(call, &session, err) < 0 ||
+        storage_attach(&session, request, err) < 0)
+        return -1;
+    return print_result(call, &session, "Attached");
+}
+
+static int detach(const struct invocation *call, struct err *err)
+{
+    struct storage_session session;
+
+    if (open_session(call, &session, err) < 0 ||
+        storage_detach(&session, call->operands.items[0], err) < 0)
+        return -1;
+    return print_result(call, &session, "Detached");
+}
+
+static int delete_data(const struct invocation *call, struct err *err)
+{
+    struct storage_request *request = &((struct storage_args *)call->args)->request;
+    struct storage_session session;
+
+    request->name = call->operands.items[0];
+    if (open_session(call, &session, err) < 0 || storage_delete(&session, request, err) < 0)
+        return -1;
+    return print_result(call, &session, "Deleted");
+}
+
+static int list(const struct invocation *call, struct err *err)
+{
+    struct storage_session session;
+    const json_t *objects =
+        open_session(call, &session, err) < 0 ? NULL : storage_list(&session, err);
+    json_t *rows = json_own(call->arena, json_array());
+    struct table table = {0};
+
+    if (!objects)
+        return -1;
+    table_add(call->arena, &table, "NAME", "TYPE", "AUTO MOUNT", "MOUNT POINT", "READONLY",
+              "NAMESPACE");
+    json_each (object, objects) {
+        struct storage each = storage_of(object);
+
+        if (session.namespace_given &&
+            !text_is(storage_namespace(&each), session.site.kube->namespace))
+            continue;
+        table_add(call->arena, &table, each.name, each.type, each.auto_mount ? "true" : "false",
+                  each.mount_point, each.readonly ? "true" : "false", storage_namespace(&each));
+        json_array_append_new(rows,
+                              json_make("{s:s, s:s, s:b, s:s, s:b, s:s, s:s, s:s, s:s}", "name",
+                                        each.name, "type", each.type, "auto_mount", each.auto_mount,
+                                        "mount_point", each.mount_point, "readonly", each.readonly,
+                                        "namespace", storage_namespace(&each), "pv", each.volume,
+                                        "pvc", each.claim, "manifest", each.manifest));
+    }
+    if (call->json)
+        console_print_json(rows);
+    else if (json_array_size(rows))
+        fputs(table_format(call->arena, &table), stdout);
+    else
+        report_notice(call->report, "No storage is attached to %s",
+                      session.namespace_given ? session.target->where : session.target->name);
+    return 0;
+}
+
+#define STORAGE_COMMAND .args_size = sizeof(struct storage_args), .settings = settings
+#define NAMED_COMMAND STORAGE_COMMAND, .operands = "NAME", .min_operands = 1, .max_operands = 1
+
+const struct command storage_create_command = {
+    .name = "storage create",
+    .summary = "make a bucket, a file server or a disk, and attach it",
+    .about = "Makes a bucket, a Filestore or Parallelstore instance or a persistent disk beside "
+             "the cluster, and attaches it. A run that was stopped continues when it is repeated.",
+    .example = "muster storage create home --cluster demo --type gcpfilestore \\\n    --size 1TiB "
+               "--mount-point /home --auto-mount true",
+    NAMED_COMMAND,
+    .opts = create_opts,
+    .defaults = &(const struct storage_args){.request.create = true},
+    .asks = true,
+    .run = attach,
+};
+
+const struct command storage_attach_command = {
+    .name = "storage attach",
+    .summary = "let jobs mount existing storage by name",
+    .about = "Makes a volume, a claim and a Storage object, so that jobs in the namespace can say "
+             "--storage NAME. On GKE it asks, then turns on the driver and gives the jobs access "
+             "to a bucket.",
+    .example = "muster storage attach data --cluster demo --type gcsfuse \\\n    --bucket my-data "
+               "--mount-point /data --readonly true",
+    NAMED_COMMAND,
+    .opts = create_opts + 1,
+    .asks = true,
+    .run = attach,
+};
+
+const struct command storage_list_command = {
+    .name = "storage list",
+    .summary = "list the attached storage",
+    .about = "Lists the cluster's Storage objects, xpk's included; with --namespace, only those "
+             "that jobs there can mount.",
+    .example = "muster storage list --cluster demo",
+    STORAGE_COMMAND,
+    .run = list,
+};
+
+const struct command storage_detach_command = {
+    .name = "storage detach",
+    .summary = "take storage away from a cluster, and keep its data",
+    .about = "Removes a Storage object with its claim and volume. It refuses while a job that has "
+             "not ended mounts it.",
+    .example = "muster storage detach data --cluster demo",
+    NAMED_COMMAND,
+    .opts = detach_opts,
+    .asks = true,
+    .run = detach,
+};
+
+const struct command storage_delete_command = {
+    .name = "storage delete",
+    .summary = "delete storage and all its data",
+    .about = "Lists what would go and asks. Then it detaches every Storage that leads to the data, "
+             "and deletes the bucket, instance or disk. NAME is a Storage, or else a Filestore "
+             "instance. What muster did not make is deleted only by its own name.",
+    .example = "muster storage delete home --cluster demo",
+    NAMED_COMMAND,
+    .opts = delete_opts,
+    .asks = true,
+    .run = delete_data,
+};

@@ -1,0 +1,348 @@
+"""The storage commands, against the real API server and the fake of Google, and jobs' --storage."""
+
+import json
+
+import pytest
+import yaml
+
+from support import eventually
+from support.google import PROJECT, PROJECT_NUMBER, REGION, ZONE
+from support.google.apis.file import ADDRESS
+from support.google.apis.storage import put_object
+from support.google.errors import GoogleError
+from support.pools import pod_of
+
+STORAGES = "/apis/xpk.x-k8s.io/v1/storages"
+FILESTORE = ["--type", "gcpfilestore", "--mount-point", "/home"]
+BUCKET = ["--type", "gcsfuse", "--mount-point", "/data"]
+
+
+class Store:
+    """Runs `muster storage` on one cluster. `name` is free, and so is whatever starts with it."""
+
+    def __init__(self, muster, kube, flags):
+        self.muster, self.kube, self.flags = muster, kube, flags
+        self.name = kube.unique("s")
+
+    def __call__(self, verb, *flags, name=None, code=0):
+        return self.muster("storage", verb, name or self.name, *self.flags, *flags, code=code)
+
+    def names(self):
+        return [each["name"] for each in self.muster("storage", "list", *self.flags, "--json").json]
+
+    def volume(self):
+        return self.kube.find("PersistentVolume", f"{self.name}-pv")
+
+    def manifest(self, source, policy="Retain", size="1Gi"):
+        shared = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
+        volume = {"capacity": {"storage": size}, "persistentVolumeReclaimPolicy": policy, **source}
+        claim = {"volumeName": f"{self.name}-pv", "resources": {"requests": {"storage": size}}}
+        parts = [
+            ("PersistentVolume", f"{self.name}-pv", volume),
+            ("PersistentVolumeClaim", "c", claim),
+        ]
+        path = self.muster.cwd / "volume.yaml"
+        path.write_text(
+            yaml.safe_dump_all(
+                {
+                    "apiVersion": "v1",
+                    "kind": kind,
+                    "metadata": {"name": name},
+                    "spec": shared | spec,
+                }
+                for kind, name, spec in parts
+            )
+        )
+        return path
+
+    def pod(self, *flags, code=0):
+        words = [
+            "job",
+            "submit",
+            *self.flags,
+            "-i",
+            "i",
+            "-e",
+            "true",
+            "--dry-run=server",
+            "--json",
+        ]
+        result = self.muster(*words, *flags, code=code)
+        return pod_of(result.json["items"][-1]) if code == 0 else result
+
+    def close(self):
+        for path in (STORAGES, self.kube.path("PersistentVolume"), self.kube.path("StorageClass")):
+            try:
+                for each in self.kube.request("GET", path)["items"]:
+                    if each["metadata"]["name"].startswith(self.name):
+                        self.kube.request("DELETE", f"{path}/{each['metadata']['name']}")
+            except LookupError:
+                continue
+
+
+@pytest.fixture
+def plain(muster, kube):
+    store = Store(muster, kube, ["--target", "kube", "--namespace", kube.namespace])
+    yield store
+    store.close()
+
+
+@pytest.fixture
+def store(muster, gke):
+    store = Store(muster, gke.kube, gke.flags)
+    yield store
+    store.close()
+
+
+def mounts(pod):
+    """Each path that a claim is mounted at, with the claim and whether it is read-only."""
+    claims = {each["name"]: each.get("persistentVolumeClaim") for each in pod["spec"]["volumes"]}
+    return {
+        each["mountPath"]: (claims[each["name"]]["claimName"], each.get("readOnly", False))
+        for each in pod["spec"]["containers"][0]["volumeMounts"]
+        if claims[each["name"]]
+    }
+
+
+def put_filestore(google, name, location=ZONE):
+    return google.put(
+        "file",
+        f"locations/{location}/instances/{name}",
+        state="READY",
+        tier="BASIC_SSD",
+        fileShares=[{"name": "vol1", "capacityGb": "2560"}],
+        networks=[{"network": "default", "ipAddresses": ["10.1.2.3"]}],
+    )
+
+
+def test_a_bucket_gets_its_driver_its_role_and_its_volume(store, google, gke):
+    google.put("storage", "b/corpus")
+    theirs = {"role": "roles/storage.admin", "members": ["user:bo@example.com"]}
+    google.put("storage", "b/corpus/iam", bindings=[theirs])
+    flags = [*BUCKET, "--bucket", "gs://corpus/", "--readonly", "true", "--size", "3"]
+    flags += ["--mount-options", "implicit-dirs,file-cache:max-size-mb:-1"]
+    assert "no terminal to ask on" in store("attach", *flags, code=1).err
+    store("attach", *flags, "--yes")
+
+    member = (
+        f"principal://iam.googleapis.com/projects/{PROJECT_NUMBER}/locations/global/"
+        f"workloadIdentityPools/{PROJECT}.svc.id.goog/subject/ns/{gke.kube.namespace}/sa/default"
+    )
+    ours = {"role": "roles/storage.objectViewer", "members": [member]}
+    assert google.resources["storage"]["b/corpus/iam"]["bindings"] == [theirs, ours]
+    assert gke.resource["addonsConfig"]["gcsFuseCsiDriverConfig"]["enabled"]
+    assert gke.resource["workloadIdentityConfig"]["workloadPool"] == f"{PROJECT}.svc.id.goog"
+    spec = store.volume()["spec"]
+    assert (spec["csi"]["volumeHandle"], spec["capacity"]) == ("corpus", {"storage": "3Gi"})
+    assert spec["mountOptions"] == ["implicit-dirs", "file-cache:max-size-mb:-1"]
+    assert spec["csi"]["volumeAttributes"]["gcsfuseMetadataPrefetchOnMount"] == "true"
+
+    assert store("attach", *flags, "--dry-run=server", "--json").json == {"steps": []}
+    for change in (["--no-prefetch-metadata"], ["--mount-point", "/other"]):
+        assert "exists with other settings" in store("attach", *flags, *change, code=1).err
+    pod = store.pod("--storage", store.name)
+    assert mounts(pod) == {"/data": (f"{store.name}-pvc", True)}
+    assert pod["metadata"]["annotations"]["gke-gcsfuse/volumes"] == "true"
+
+    # It is someone else's, and was not named.
+    assert "storage delete corpus --type gcsfuse" in store("delete", "--yes", code=1).err
+    store("detach")
+    assert not store.names() and not store.volume() and "b/corpus" in google.resources["storage"]
+
+
+def test_filestore_is_made_as_gcloud_does_and_sized_in_gib(store, google, shared):
+    flags = [*FILESTORE, "--size", "1TiB", "--tier", "basic_hdd", "--vol", "vol1", "--yes"]
+    google.inject("container.*.update", GoogleError("PERMISSION_DENIED", "no"))
+    store("create", *flags, code=1)
+    assert not store.names()
+    store("create", *flags)
+
+    cases = json.loads((shared / "data/gcloud-requests.json").read_text())["cases"]
+    theirs = next(case for case in cases if case["id"] == "filestore-create")["requests"][0]
+    [sent] = google.sent("file.*.create")
+    assert sent.json.pop("labels") and sent.json == theirs["body"] and theirs["path"] in sent.path
+    spec = store.volume()["spec"]
+    assert spec["capacity"] == {"storage": "1Ti"}
+    assert spec["csi"]["volumeAttributes"] == {"ip": ADDRESS, "volume": "vol1"}
+    assert "has 1024 GiB, not 2048" in store("create", *flags, "--size", "2048", code=1).err
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "api", "handle"),
+    [
+        ("gcsfuse", "1", "storage", "{}"),
+        ("pd", "200", "compute", f"projects/{PROJECT}/zones/{ZONE}/disks/{{}}"),
+        (
+            "parallelstore",
+            "12000",
+            "parallelstore",
+            f"{PROJECT}/{ZONE}/{{}}/default-pool/default-container",
+        ),
+    ],
+)
+def test_what_is_created_is_deleted_by_the_storages_name(store, google, kind, size, api, handle):
+    data = ["--bucket" if kind == "gcsfuse" else "--instance", "other-name"]
+    store("create", "--type", kind, "--size", size, "--mount-point", "/mnt/x", *data, "--yes")
+    assert store.volume()["spec"]["csi"]["volumeHandle"] == handle.format("other-name")
+    if kind == "gcsfuse":
+        put_object(google, "other-name", "dir/file")
+    store("delete", "--yes")
+    assert api not in google.snapshot() and not store.names() and not store.volume()
+
+
+def test_deleting_asks_even_when_nothing_is_attached(store, google, muster):
+    put_filestore(google, store.name)
+    put_filestore(google, store.name, "europe-west4-a")
+    before = google.snapshot()
+    assert "all the data in it" in store("delete", code=1).err
+    words = ["storage", "delete", store.name, *store.flags]
+    muster.on_terminal(*words, answer="\n", after="[y/N]", code=1)
+    assert (
+        "exists already"
+        in store("create", *FILESTORE, "--size", "2560", "--tier", "BASIC_SSD", code=1).err
+    )
+    assert google.snapshot() == before
+    muster.on_terminal(*words, answer="y\n", after="[y/N]")
+    assert [name.split("/")[3] for name in google.snapshot()["file"]] == ["europe-west4-a"]
+
+
+def test_dry_runs_change_nothing_and_delete_detaches_all(store, google, gke):
+    put_filestore(google, "home")
+    second, new = f"{store.name}-b", f"{store.name}-c"
+    for name in (store.name, second):
+        store("attach", *FILESTORE, "--instance", "home", "--yes", name=name)
+    assert store.volume()["spec"]["capacity"] == {"storage": "2560Gi"}
+    before = google.snapshot()
+    runs = [
+        ("create", new, [*FILESTORE, "--size", "1024"], "POST"),
+        ("attach", new, [*FILESTORE, "--instance", "home"], "PATCH"),
+        ("detach", second, [], "DELETE"),
+        ("delete", "home", ["--force"], "DELETE"),
+    ]
+    for verb, name, flags, method in runs:
+        for dry in ("--dry-run", "--dry-run=server"):
+            google.requests.clear()
+            gke.ip.requests.clear()
+            steps = store(verb, *flags, dry, "--json", name=name).json["steps"]
+            assert method in {step["method"] for step in steps}
+            assert bool(google.requests or gke.ip.requests) == dry.endswith("server")
+    assert google.snapshot() == before and store.names() == [store.name, second]
+
+    listed = store("delete", "--force", name="home").err
+    assert f"Storage/{second}" in listed and "filestore/home" in listed
+    assert not store.names() and "file" not in google.snapshot()
+
+
+def test_a_job_reads_what_another_wrote_and_detach_keeps_it(plain, muster, kube):
+    source = {"hostPath": {"path": f"/tmp/{plain.name}", "type": "DirectoryOrCreate"}}
+    path = plain.manifest(source, policy="Delete")
+    attach = ["--type", "pd", "--manifest", path, "--mount-point", "/data", "--auto-mount", "true"]
+    run = [
+        "run",
+        *plain.flags,
+        "--image",
+        kube.image,
+        "--node-constraint",
+        "kubernetes.io/hostname=node1",
+    ]
+    plain("attach", *attach)
+    muster(*run, "-e", "echo kept >/data/file")
+
+    # The finished pod is still there, and does not hold the claim up.
+    assert "keep its data" in plain("detach", "--dry-run=server").out
+    plain("detach")
+    assert not plain.volume() and not kube.find("PersistentVolumeClaim", "c")
+    plain("attach", *attach)
+    assert muster(*run, "-e", "cat /data/file; rm /data/file").out == "kept\n"
+    plain("detach")
+
+
+def test_storage_that_a_waiting_job_mounts_stays(plain, muster):
+    plain("attach", *BUCKET)
+    muster(
+        "job",
+        "submit",
+        *plain.flags,
+        "-n",
+        "w",
+        "-i",
+        "i",
+        "-e",
+        "true",
+        "--cpus",
+        "9999",
+        "--storage",
+        plain.name,
+    )
+    assert "by job w" in plain("detach", code=1).err
+    assert plain.names() == [plain.name]
+
+
+def test_auto_mounts_keep_to_their_namespace_and_give_way(plain, kube):
+    plain("attach", *BUCKET, "--auto-mount", "true")
+    ours = {"/data": (f"{plain.name}-pvc", False)}
+    assert (
+        mounts(plain.pod()) == mounts(plain.pod("--storage", f"{plain.name},{plain.name}")) == ours
+    )
+    assert not mounts(plain.pod("--no-auto-mount"))
+    assert mounts(plain.pod("--mount", "mine:/data")) == {"/data": ("mine", True)}
+    assert "at /data too" in plain.pod("--mount", "mine:/data", "--storage", plain.name, code=2).err
+    assert plain.name in plain.pod("--storage", "nope", code=1).err
+    rival = plain("attach", *BUCKET, "--auto-mount", "true", name=f"{plain.name}-b", code=2)
+    assert "in every job already" in rival.err
+
+    elsewhere = ["--namespace", kube.add_namespace()]
+    assert not mounts(plain.pod(*elsewhere))
+    assert (
+        "has its claim in namespace" in plain.pod(*elsewhere, "--storage", plain.name, code=1).err
+    )
+
+    # xpk's objects do not say where their claim is.
+    spec = kube.request("GET", f"{STORAGES}/{plain.name}")["spec"]
+    spec |= {"type": "parallelstore", "mount_point": "/fast", "auto_mount": False}
+    made = {"apiVersion": "xpk.x-k8s.io/v1", "kind": "Storage", "spec": spec}
+    kube.request("POST", STORAGES, made | {"metadata": {"name": f"{plain.name}-x"}})
+    pod = plain.pod("--storage", f"{plain.name}-x")
+    assert set(mounts(pod)) == {"/data", "/fast"}
+    assert pod["metadata"]["annotations"]["gke-parallelstore/volumes"] == "true"
+    eventually(lambda: plain.volume()["spec"]["claimRef"])
+    plain("detach", name=f"{plain.name}-x")
+    assert plain.volume()
+
+
+def test_lustre_comes_from_a_manifest(store, gke):
+    csi = {"driver": "lustre.csi.storage.gke.io", "volumeHandle": f"{PROJECT}/{ZONE}/big"}
+    flags = ["--manifest", store.manifest({"csi": csi}), "--mount-point", "/lustre", "--yes"]
+    assert "has the driver lustre" in store("attach", "--type", "pd", *flags, code=2).err
+    store("attach", "--type", "lustre", "--enable-legacy-lustre-port", *flags)
+    addon = gke.resource["addonsConfig"]["lustreCsiDriverConfig"]
+    assert addon == {"enabled": True, "enableLegacyLustrePort": True}
+    assert "cannot delete a Lustre instance" in store("delete", "--yes", code=1).err
+
+
+def test_bad_requests_are_refused_before_any_call(muster):
+    volume = "apiVersion: v1\nkind: PersistentVolume\nmetadata: {name: v}\n"
+    files = {
+        "bytes": volume + "spec: {capacity: {storage: 1024}}",
+        "alone": volume + "spec: {capacity: {storage: 1Gi}}",
+        "pod": "apiVersion: v1\nkind: Pod",
+    }
+    for name, text in files.items():
+        (muster.cwd / name).write_text(text)
+    cases = [
+        (["create", *FILESTORE], "--size: is needed"),
+        (["create", *FILESTORE, "--size", "1.5T"], "not a whole number"),
+        (["create", *FILESTORE, "--size", "1T", "--tier", "fast"], "--tier: 'fast'"),
+        (["create", *FILESTORE, "--size", "1T", "--tier", "ZONAL"], "needs a zone"),
+        (["attach", *FILESTORE, "--bucket", "b"], "--bucket: means nothing"),
+        (["attach", *BUCKET, "--bucket", "a/b"], "not a bucket's name"),
+        (["attach", "--type", "pd", "--mount-point", "/etc"], "--mount-point"),
+        (["attach", "--type", "lustre", "--mount-point", "/l"], "--manifest: is needed"),
+        (["attach", *BUCKET, "--manifest", "alone", "--size", "1"], "cannot be used with"),
+        (["attach", *BUCKET, "--manifest", "bytes"], "1024 bytes; write a unit"),
+        (["attach", *BUCKET, "--manifest", "alone"], "has no PersistentVolumeClaim"),
+        (["attach", *BUCKET, "--manifest", "pod"], "document 1 (Pod)"),
+    ]
+    cluster = ["--project", PROJECT, "--zone", REGION, "--cluster", "demo", "--dry-run"]
+    for (verb, *flags), cause in cases:
+        assert cause in muster("storage", verb, "s", *flags, *cluster, code=2).err
