@@ -6,6 +6,7 @@
 #include "infra/resources.h"
 #include "manifest/object.h"
 #include "manifest/queues.h"
+#include "manifest/storage_object.h"
 #include "model/gke_labels.h"
 
 #define SLICE_CHECK "ss-kueue-operator"
@@ -253,6 +254,7 @@ void draft_contents(struct cluster_draft *self)
         }
     }
     add_records(self, &inventory);
+    plan_after(self->plan, plan_add_object(self->plan, storage_definition()), self->cluster);
     if (spec->checkpointing)
         draft_checkpointing(self);
     if (spec->ray_version)

@@ -10,7 +10,8 @@
 /* Ends at once when the pod is deleted, which a bare sleep as process 1 would not. */
 #define IDLE "trap 'exit 0' TERM; while :; do sleep 3600 & wait; done"
 
-/* The multi-generational LRU makes pinned GPU buffers slow; RDMA's interfaces flood the log. */
+/* What the RDMA machines run with: no multi-generational LRU, and no log of RDMA's stray packets.
+ */
 #define TUNE_KERNEL                                                                                \
     "echo n > /host/lru_gen/enabled || exit; "                                                     \
     "for f in /proc/sys/net/ipv4/conf/gpu*rdma*/log_martians; do [ ! -e $f ] || echo 0 > $f; "     \

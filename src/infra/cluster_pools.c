@@ -98,17 +98,25 @@ json_t *cluster_pools_after(const struct plan *plan, const json_t *pools)
     return after;
 }
 
+/* A pool that a policy places does not tell its topology, but the usual names of policies do. */
+static bool has_slice(const struct cluster_draft *self, const struct pool *pool)
+{
+    const struct shape *shape = &self->spec->shape;
+    const char *policy = text_or(pairs_get(&pool->labels, NODE_PLACEMENT_POLICY), "");
+
+    if (text_ends(policy, "-placement-policy"))
+        return text_is(policy, draft_policy_name(self));
+    return pool->slice.axes ? topology_equal(pool->slice, shape->slice)
+                            : pool->nodes == shape->hosts;
+}
+
 bool draft_pool_matches(const struct cluster_draft *self, const struct pool *pool)
 {
     const struct shape *shape = &self->spec->shape;
 
     return cluster_pool_works(pool) && text_is(pool->machine_type, shape->machine_type) &&
            text_is(text_or(pool->accelerator, ""), text_or(shape->accelerator, "")) &&
-           (!shape->tpu ||
-            (pool->slice.axes ? topology_equal(pool->slice, shape->slice)
-                              : text_is(pairs_get(&pool->labels, NODE_PLACEMENT_POLICY),
-                                        draft_policy_name(self)) ||
-                                    pool->nodes == shape->hosts));
+           (!shape->tpu || has_slice(self, pool));
 }
 
 static struct source *source_of(const struct allotment *self, const struct pool *pool)

@@ -7,11 +7,17 @@ import pytest
 from support.google import PROJECT, REGION, ZONE
 from support.google.discovery import route
 
-CSI = " ".join(f"--enable-{x}-csi-driver" for x in ("gcsfuse", "gcpfilestore", "parallelstore", "pd"))
-CLUSTER = f"--tpu-type v5p-32 --spot --gke-version 1.33.5-gke.1000000 {CSI} --enable-workload-identity"
+CSI = " ".join(
+    f"--enable-{x}-csi-driver" for x in ("gcsfuse", "gcpfilestore", "parallelstore", "pd")
+)
+CLUSTER = (
+    f"--tpu-type v5p-32 --spot --gke-version 1.33.5-gke.1000000 {CSI} --enable-workload-identity"
+)
 V5P = "--tpu-type v5p-32 --enable-workload-identity"
 BLOCK = "--reservation res-a/reservationBlocks/res-a-block-0001"
-SUB_BLOCK = "projects/other-project/reservations/res-a/reservationBlocks/block-1/reservationSubBlocks/sub-1"
+SUB_BLOCK = (
+    "projects/other-project/reservations/res-a/reservationBlocks/block-1/reservationSubBlocks/sub-1"
+)
 
 # gcloud's own choices, and those of the recorded command lines: names, labels and the like.
 ALWAYS_APART = {"name", "parent", "resourceLabels", "createSubnetwork", "disabled", "version"}
@@ -20,7 +26,8 @@ ALWAYS_APART = {"name", "parent", "resourceLabels", "createSubnetwork", "disable
 GCLOUD = {
     "gke-cluster-create": (CLUSTER, "cluster/demo", {"channel"}),
     "gke-cluster-create-private": (
-        f"{CLUSTER} --authorized-networks 192.0.2.0/24 --network demo-net-0 --subnetwork demo-sub-0",
+        f"{CLUSTER} --authorized-networks 192.0.2.0/24"
+        " --network demo-net-0 --subnetwork demo-sub-0",
         "cluster/demo",
         {"channel"},
     ),
@@ -33,7 +40,11 @@ GCLOUD = {
         "pool/demo-np-0",
         {"oauthScopes", "policyName", "acceleratorNetworkProfile"},
     ),
-    "pool-a3-ultra-reservation-block": (f"--device-type h200-141gb-8 {BLOCK}", "pool/demo-np-0", set()),
+    "pool-a3-ultra-reservation-block": (
+        f"--device-type h200-141gb-8 {BLOCK}",
+        "pool/demo-np-0",
+        set(),
+    ),
     "pool-a4-reservation-block": (
         f"--device-type b200-8 --gpu-driver-version default {BLOCK}",
         "pool/demo-np-0",
@@ -43,10 +54,18 @@ GCLOUD = {
     "network-create": ("--device-type b200-8 --spot", "network/demo-net-1", set()),
     "network-create-rdma": ("--device-type b200-8 --spot", "network/demo-rdma-net", set()),
     "subnet-create": ("--device-type b200-8 --spot", "subnet/demo-rdma-sub-0", {"ipCidrRange"}),
-    "subnet-create-secondary-ranges": ("--device-type b200-8 --spot", "subnet/demo-sub-0", {"ipCidrRange"}),
+    "subnet-create-secondary-ranges": (
+        "--device-type b200-8 --spot",
+        "subnet/demo-sub-0",
+        {"ipCidrRange"},
+    ),
     "firewall-create": ("--device-type b200-8 --spot", "firewall/demo-internal-1", set()),
     "router-create": ("--device-type b200-8 --spot --private", "router/demo-router-0", set()),
-    "workload-policy-create": ("--tpu-type tpu7x-32 --spot", "policy/tpu7x-32-2x2x4-placement-policy", set()),
+    "workload-policy-create": (
+        "--tpu-type tpu7x-32 --spot",
+        "policy/tpu7x-32-2x2x4-placement-policy",
+        set(),
+    ),
 }
 
 
@@ -71,7 +90,10 @@ def test_requests_have_all_that_gclouds_have(muster, shared):
     recorded = {case["id"]: case["requests"] for case in cases}
     for case, (flags, step, apart) in GCLOUD.items():
         ours, theirs = plan(muster, flags)[step], next(r for r in recorded[case] if r["body"])
-        assert (ours["method"], ours["url"]) == ("POST", f"https://{theirs['host']}{theirs['path']}")
+        assert (ours["method"], ours["url"]) == (
+            "POST",
+            f"https://{theirs['host']}{theirs['path']}",
+        )
         sent = dict(leaves(ours["body"], ()))
         wanted = dict(leaves(theirs["body"], ALWAYS_APART | apart))
         assert {path: sent.get(path) for path in wanted} == wanted, case
@@ -246,7 +268,9 @@ def test_reservations_are_filled_in_order(cloud):
     name = f"projects/other/zones/{ZONE}/reservations/b"
     cloud.google.put("compute", name, status="READY", aggregateReservation=aggregate)
     flags = "--tpu-type v6e-16 --reservation a,projects/other/reservations/b --num-slices"
-    assert "room for 5 of the 6 slices of v6e-16, which is 1 too few" in refused(cloud, f"{flags} 6")
+    assert "room for 5 of the 6 slices of v6e-16, which is 1 too few" in refused(
+        cloud, f"{flags} 6"
+    )
     cloud("create", f"{flags} 5")
     taken = [pool["config"]["reservationAffinity"]["values"] for pool in cloud.pools.values()]
     assert taken == [["a"]] * 3 + [["projects/other/reservations/b"]] * 2

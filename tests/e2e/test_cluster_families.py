@@ -78,7 +78,9 @@ def node_of(pool, number, policies):
         labels[f"{GKE}gke-tpu-accelerator"] = tpu
         labels[f"{GKE}gke-tpu-topology"] = placement.get("tpuTopology", of_policy)
         size["google.com/tpu"] = machine[-2]
-    taints = [{"key": key, "value": "present", "effect": "NoSchedule"} for key in size if "/" in key]
+    taints = [
+        {"key": key, "value": "present", "effect": "NoSchedule"} for key in size if "/" in key
+    ]
     return {
         "kind": "Node",
         "metadata": {"name": name, "labels": {k: v for k, v in labels.items() if v}},
@@ -156,9 +158,9 @@ def test_each_family_takes_a_job_and_leaves_nothing_behind(cloud, kube):
 
         cloud("delete")
         clear(kube)
-        after = cloud.google.snapshot()
-        after["storage"].pop("b/ckpt/iam", None)  # its member is no account of ours
-        assert after == before, cluster
+        # This grant stays, since its member is no account of ours.
+        assert bool(cloud.google.resources["storage"].pop("b/ckpt/iam", None)) == (MTC in cluster)
+        assert cloud.google.snapshot() == before, cluster
     assert kube.get("RayCluster", "raycluster", "ray")["spec"]["rayVersion"] == "2.40.0"
     assert kube.get("DaemonSet", "disable-mglru", "kube-system")
     assert kube.get("ConfigMap", "nccl-configmap", "default")
@@ -196,7 +198,7 @@ def test_an_a4_cluster_killed_after_every_change_then_run_and_resized(cloud, kub
     kube.patch("Node", "c1-np-0-1", {"status": {"allocatable": {"nvidia.com/gpu": "7"}}}, "status")
     shown = cloud("describe").out
     assert "40 chips: 0 in use, 24 idle" in shown
-    assert shown.splitlines()[5].split()[-4:] == ["5", "3", "0", "24"]
+    assert shown.splitlines()[4].split()[-4:] == ["5", "3", "0", "24"]
 
     cloud("cacheimage", "--docker-image python:3.12")
     cloud("cacheimage", "--docker-image python:3.13")

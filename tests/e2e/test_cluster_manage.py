@@ -18,17 +18,26 @@ def test_a_gap_in_the_pools_numbers_is_no_change(cloud):
 
 def test_a_new_type_replaces_only_our_pools_and_only_once_all_is_checked(cloud):
     cloud("create", "--tpu-type tpu7x-64 --num-slices 2 --spot")
-    theirs = {"status": "RUNNING", "initialNodeCount": 1, "config": {"machineType": "n2-standard-8"}}
+    theirs = {
+        "status": "RUNNING",
+        "initialNodeCount": 1,
+        "config": {"machineType": "n2-standard-8"},
+    }
     cloud.google.put("container", f"{cloud.path}/nodePools/c1-np-7", **theirs)
     cloud.forget()
     cloud("create", "--tpu-type tpu7x-128 --force", code=2)
     cloud("create", "--tpu-type tpu7x-128 --reservation none", code=1)
-    assert "is in us-central1-a" in cloud("create", f"--tpu-type tpu7x-64 --spot -l {REGION}-b", code=1).err
+    assert (
+        "is in us-central1-a"
+        in cloud("create", f"--tpu-type tpu7x-64 --spot -l {REGION}-b", code=1).err
+    )
     assert not cloud.changes()
     shown = cloud("create", "--tpu-type tpu7x-128 --spot").err
     assert "REPLACE  pool/c1-np-0: it is not of type tpu7x-128" in shown
     assert "DELETE   pool/c1-np-1" in shown
     assert cloud.sizes() == {"c1-np-0": 16, "c1-np-7": 1}
+    cloud("create", "--tpu-type tpu7x-4x8x8 --spot")
+    assert "REPLACE" in cloud("create", "--tpu-type tpu7x-4x4x16 --spot --dry-run=server").out
     cloud("delete")
     assert "compute" not in cloud.google.snapshot()
 
@@ -84,7 +93,9 @@ def test_resize_to_zero_and_beyond(cloud):
     assert reservation["specificReservation"]["inUseCount"] == "0"
 
     cloud.forget()
-    assert "room for 6 more hosts, and 8 are needed" in cloud("resize", "--num-slices 4", code=1).err
+    assert (
+        "room for 6 more hosts, and 8 are needed" in cloud("resize", "--num-slices 4", code=1).err
+    )
     assert "has 2 hosts" in cloud("resize", "--num-nodes 3", code=2).err
     assert not cloud.changes()
     cloud("resize", "--num-slices 3")
@@ -118,9 +129,20 @@ def test_list(cloud, muster):
     far = {"location": "europe-west4-b", "status": "RUNNING"}
     cloud.google.put("container", "locations/europe-west4-b/clusters/far", **far)
     rows = muster("cluster", "list", "--json").json
-    assert {row["name"]: row["made_by_muster"] for row in rows} == {"c1": True, "demo": False, "far": False}
+    assert {row["name"]: row["made_by_muster"] for row in rows} == {
+        "c1": True,
+        "demo": False,
+        "far": False,
+    }
     lines = muster("cluster", "list", "--zone", ZONE).out.splitlines()
-    assert lines[1].split() == ["c1", REGION, "RUNNING", "1.35.1-gke.1000000", "ct6e-standard-4t", "8"]
+    assert lines[1].split() == [
+        "c1",
+        REGION,
+        "RUNNING",
+        "1.35.1-gke.1000000",
+        "ct6e-standard-4t",
+        "8",
+    ]
     assert len(lines) == 3
 
 

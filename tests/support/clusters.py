@@ -195,4 +195,6 @@ class Cloud:
 
 def is_change(request):
     reads = ("token", "/wait", ":getIamPolicy", ":testIamPermissions")
-    return not (request.method == "GET" or request.path.endswith(reads) or "dryRun" in request.query)
+    return not (
+        request.method == "GET" or request.path.endswith(reads) or "dryRun" in request.query
+    )
