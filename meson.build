@@ -31,6 +31,13 @@ libraries = [
   meson.get_compiler('c').find_library('wslay', has_headers: 'wslay/wslay.h'),
 ]
 
+embed = generator(
+  find_program('scripts/embed'),
+  arguments: '@INPUT@',
+  output: '@PLAINNAME@.c',
+  capture: true,
+)
+
 sources = []
 subdir('src/base')
 subdir('src/client')

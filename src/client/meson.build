@@ -3,6 +3,8 @@ sources += files(
   'registry.c',
   'registry_auth.c',
   'registry_login.c',
+  'ssh.c',
+  'ssh_host.c',
   'websocket.c',
   'wire.c',
 )

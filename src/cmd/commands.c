@@ -2,8 +2,12 @@
 
 #include "base/text.h"
 #include "cmd/compat/gcluster.h"
+#include "cmd/tpu.h"
+#include "target/hosts/recovery.h"
 
 #include <string.h>
+
+#define MUSTER_TPU_COMMAND(...) TPU_COMMAND("muster", "tpu ", __VA_ARGS__)
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
@@ -50,17 +54,27 @@ static const struct command *const commands[] = {
     &blueprint_destroy_command,
     &blueprint_expand_command,
     &blueprint_modules_command,
-    NULL, /* the end */
+    TPU_ACTIONS(MUSTER_TPU_COMMAND) /* each with its comma */
+    NULL,                           /* the end */
 };
+
+static int respell(struct arena *arena, struct strs *words, struct err *err)
+{
+    (void)err;
+    if (words->len && text_is(words->items[0], "tpu"))
+        tpu_respell(arena, words);
+    return 0;
+}
 
 const struct program muster_program = {
     .name = "muster",
     .about = "muster runs multi-worker jobs on this machine, on Kubernetes and on Google Cloud.",
     .commands = commands,
+    .respell = respell,
 };
 
 const struct program *const stand_ins[] = {
-    &gcluster_program, NULL, /* the end */
+    &gcluster_program, &tpc_program, NULL, /* the end */
 };
 
 static const struct program *find_stand_in(const char *name)
@@ -77,6 +91,8 @@ const struct program *program_choose(const char *path, struct strs *words)
     const char *slash = strrchr(path, '/');
     const struct program *program = find_stand_in(slash ? slash + 1 : path);
 
+    if (words->len && text_is(words->items[0], RECOVERY_WORD))
+        return &supervisor_program;
     if (!program && words->len && (program = find_stand_in(words->items[0])))
         *words = (struct strs){words->items + 1, words->len - 1};
     return program ? program : &muster_program;

@@ -13,6 +13,7 @@ sources += files(
   'commands.c',
   'compat/gcluster.c',
   'compat/gcluster_config.c',
+  'compat/tpc.c',
   'console.c',
   'doctor.c',
   'ending.c',
@@ -42,5 +43,9 @@ sources += files(
   'shapes.c',
   'shell.c',
   'storage.c',
+  'supervise_pod.c',
+  'tpu.c',
+  'tpu_hosts.c',
+  'tpu_pods.c',
   'why_view.c',
 )

@@ -24,6 +24,7 @@ static const struct job defaults = {
     .limits.stall_worker = NONE,
     .grace_period = 30 * SECOND,
     .ttl = 3 * DAY,
+    .hosts.zone_timeout = 10 * MINUTE,
 };
 
 void job_fill(struct arena *arena, const struct settings *settings, struct job *job)

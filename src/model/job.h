@@ -17,8 +17,18 @@
 struct destination {
     const char *target;
     const char *namespace;
+    const char *tpu_user;
+    bool internal_ips;
     const char *project, *location, *cluster; /* config_gather() makes a target of these */
     bool skip_prereqs;                        /* for gcluster's lines; there are none to check */
+};
+
+/* For jobs on a TPU VM pod or on SSH hosts. */
+struct hosts_settings {
+    const char *setup, *session;
+    bool recover, delete_after;
+    struct strs zones;
+    int64_t zone_timeout;
 };
 
 /* What a job runs in. */
@@ -35,6 +45,7 @@ struct job {
     const struct dialect *dialect;
     struct destination destination;
     struct code code;
+    struct hosts_settings hosts;
 
     const char *name;
     const char *owner; /* as a label value */

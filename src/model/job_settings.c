@@ -183,10 +183,27 @@ static const struct opt pathways[] = {
     {0},
 };
 
+static const struct opt hosts[] = {
+    {"setup", FIELD(hosts.setup), .value = "TEXT", .traits = HOSTS_ONLY,
+     .help = "shell text to run once on each host, and again when it changes"},
+    {"tmux-session-name", FIELD(hosts.session), .value = "NAME", .traits = HOSTS_ONLY,
+     .help = "the tmux session to run in (default tpc)"},
+    {"recover", FIELD(hosts.recover), .traits = POD_ONLY,
+     .help = "when the pod is preempted, get another and start again; this machine must stay on"},
+    {"zones", FIELD(hosts.zones), .value = "LIST", .commas = true, .traits = POD_ONLY,
+     .help = "where --recover asks for it, in turn (default: the target's zone)"},
+    {"zone-timeout", FIELD(hosts.zone_timeout), .value = "TIME", .traits = POD_ONLY,
+     .help = "how long to queue in one zone before trying the next (default 10m)"},
+    {"delete-after", FIELD(hosts.delete_after), .traits = POD_ONLY,
+     .help = "delete the pod when the job ends; its logs are kept on this machine"},
+    {0},
+};
+
 static const struct opt destination[] = {
     {"target", FIELD(destination.target), 't', .value = "TARGET",
      .excludes = WORDS("project", "location", "cluster"),
-     .help = "local (the default), kube, kube:CONTEXT or gke://PROJECT/LOCATION/CLUSTER"},
+     .help = "local (the default), kube, kube:CONTEXT, gke://PROJECT/LOCATION/CLUSTER, "
+             "tpu://PROJECT/ZONE/NAME or ssh://HOST,HOST,..."},
     {"project", FIELD(destination.project), 'p', .value = "ID",
      .help = "with the next two, another way to name a GKE cluster"},
     {"location", FIELD(destination.location), 'l', .value = "PLACE",
@@ -194,6 +211,10 @@ static const struct opt destination[] = {
     {"cluster", FIELD(destination.cluster), 'c', .value = "NAME", .help = "the cluster's name"},
     {"namespace", FIELD(destination.namespace), .alias = "gke-namespace", .value = "NAME",
      .traits = KUBE_ONLY, .help = "the Kubernetes namespace (default: the context's)"},
+    {"tpu-user", FIELD(destination.tpu_user), .value = "NAME", .traits = HOSTS_ONLY,
+     .help = "the login name on a pod or on hosts"},
+    {"internal-ips", FIELD(destination.internal_ips), .traits = POD_ONLY,
+     .help = "connect to a pod's internal addresses"},
     {"skip-prereqs", FIELD(destination.skip_prereqs)},
     {0},
 };
@@ -213,6 +234,7 @@ const struct opt_group *const job_settings[] = {
     &(const struct opt_group){"Storage", storage},
     &(const struct opt_group){"Restarts and ending", life},
     &(const struct opt_group){"On a cluster", cluster},
+    &(const struct opt_group){"On a TPU VM pod or SSH hosts", hosts},
     &pathways_settings,
     NULL,
 };

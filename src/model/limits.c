@@ -17,13 +17,20 @@ int limits_complete(struct job *job, struct err *err)
             return job_blame(job, dependents[i], err);
         }
     }
+    if (!settings_has(&job->settings, "startup-allowance"))
+        limits->startup_allowance = ALLOWANCE_FACTOR * limits->stall_timeout;
+    return 0;
+}
+
+int limits_check_worker(const struct job *job, struct err *err)
+{
+    const struct limits *limits = &job->limits;
+
     if (limits->stall_worker >= job_workers(job)) {
         err_usage(err, "the job has no worker %d; its last is %d", limits->stall_worker,
                   job_workers(job) - 1);
         return job_blame(job, "stall-worker", err);
     }
-    if (!settings_has(&job->settings, "startup-allowance"))
-        limits->startup_allowance = ALLOWANCE_FACTOR * limits->stall_timeout;
     return 0;
 }
 

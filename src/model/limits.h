@@ -13,8 +13,11 @@ struct limits {
     int64_t time_limit;
 };
 
-/* Checks the limits of a job whose size is known, and fills in the allowance. */
+/* Checks the limits of a job, and fills in the allowance. */
 int limits_complete(struct job *job, struct err *err);
+
+/* The rest of the checks, once its target has settled the job's size. */
+int limits_check_worker(const struct job *job, struct err *err);
 
 /* When an attempt stalls unless there is more output, or NEVER. */
 int64_t limits_stall_deadline(const struct limits *limits, int64_t began, int64_t last_output);

@@ -14,6 +14,9 @@ enum setting_trait {
     SKIPPED_ON_HOSTS = 1 << 1,
     SKIPPED_ON_KUBE = 1 << 2,
     KUBE_ONLY = SKIPPED_LOCALLY | SKIPPED_ON_HOSTS,
+    SKIPPED_ON_SSH = 1 << 12, /* on hosts that are no TPU pod */
+    HOSTS_ONLY = SKIPPED_LOCALLY | SKIPPED_ON_KUBE,
+    POD_ONLY = HOSTS_ONLY | SKIPPED_ON_SSH,
 
     SETTING_KEYED = 1 << 3, /* a list of KEY=VALUE: layers add up, and a file may write a map */
     SETTING_PATH = 1 << 4,  /* a local path, which a file gives relative to itself */

@@ -27,4 +27,7 @@ sources += files(
   'storage_remove.c',
   'storage_request.c',
   'submit.c',
+  'tpu_config.c',
+  'tpu_hosts.c',
 )
+sources += embed.process(files('tpc_prelude.py'))

@@ -97,6 +97,10 @@ int submit_prepare(struct arena *arena, const struct job_sources *sources, enum 
     submission->target = target_open(&request, err);
     if (!submission->target || fit_to_target(arena, submission->target, job, err) < 0)
         return -1;
+    if ((submission->target->ops->fit &&
+         submission->target->ops->fit(submission->target, job, mode, err) < 0) ||
+        limits_check_worker(job, err) < 0)
+        return -1;
     submit_note_skipped(submission->target, &job->settings);
     warn_of_literal_paths(arena, job, report);
     return 0;

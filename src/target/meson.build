@@ -1,4 +1,22 @@
 sources += files(
+  'hosts/access.c',
+  'hosts/attempt.c',
+  'hosts/delta.c',
+  'hosts/deploy.c',
+  'hosts/fleet.c',
+  'hosts/hosts.c',
+  'hosts/lease.c',
+  'hosts/recovery.c',
+  'hosts/script.c',
+  'hosts/site.c',
+  'hosts/sizing.c',
+  'hosts/supervised.c',
+  'hosts/survey.c',
+  'hosts/tap.c',
+  'hosts/trace.c',
+  'hosts/tree.c',
+  'hosts/upload.c',
+  'hosts/watch.c',
   'kube/access.c',
   'kube/attached.c',
   'kube/cloud_logs.c',
@@ -33,3 +51,4 @@ sources += files(
   'secrets.c',
   'target.c',
 )
+sources += embed.process(files('hosts/agent.sh', 'hosts/enter.sh', 'hosts/upload.sh'))

@@ -4,6 +4,7 @@
 #include "base/crypto.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "target/hosts/hosts.h"
 #include "target/kube/kube_target.h"
 #include "target/local/local.h"
 
@@ -20,6 +21,8 @@ static const struct kind {
     {"local", NULL, "local", local_open},
     {"kube", "kube:", "kube, kube:CONTEXT", kube_target_open},
     {NULL, GKE_SCHEME, GKE_SCHEME "PROJECT/LOCATION/CLUSTER", gke_target_open},
+    {NULL, "tpu://", "tpu://PROJECT/ZONE/NAME", hosts_open},
+    {NULL, "ssh://", "ssh://HOST,...", hosts_open},
 };
 
 static const struct kind *find_kind(const char *target, const char **address, struct err *err)

@@ -106,6 +106,9 @@ struct target;
 struct target_ops {
     unsigned skips; /* the trait of the settings that mean nothing here */
 
+    /* If set, sizes a job for the hosts that there are, before it is submitted. */
+    int (*fit)(struct target *target, struct job *job, enum submit_mode mode, struct err *err);
+
     /*
      * Checks all that can be checked, then starts the job, in place of a finished one of its name.
      * Sets *id; in a dry run, sets *plan to what it would do. Records a built image in `job`.

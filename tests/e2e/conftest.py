@@ -9,6 +9,7 @@ import pytest
 from support import ROOT, SHARED
 from support.bare import bare_bed
 from support.builder import Builder
+from support.hosts import Hosts, missing
 from support.kube import Kube
 from support.registry import Registry, registry_program
 from support.runner import Muster
@@ -96,7 +97,23 @@ def kube_site(muster, kube):
     return Site(muster, "kube", ["--image", kube.image])
 
 
-@pytest.fixture(params=["local", "kube"])
+@pytest.fixture
+def hosts(muster, tmp_path):
+    """Boots SSH hosts on demand."""
+    if reason := missing():
+        pytest.skip(reason)
+    with closing(Hosts(muster, tmp_path)) as made:
+        yield made
+
+
+@pytest.fixture
+def ssh_site(muster, hosts):
+    hosts.add(4)
+    # Elsewhere a job has one worker unless it says otherwise; here it would take every host.
+    return Site(muster, hosts.target, ["--num-nodes", 1])
+
+
+@pytest.fixture(params=["local", "kube", "ssh"])
 def site(request):
     """Each kind of target in turn."""
     return request.getfixturevalue(f"{request.param}_site")

@@ -4,6 +4,7 @@ foreach name : [
   'base',
   'expr',
   'diagnose',
+  'hosts',
   'image',
   'log_cursor',
   'observe',

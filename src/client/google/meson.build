@@ -11,4 +11,6 @@ sources += files(
   'logging.c',
   'operation.c',
   'subject.c',
+  'tpu.c',
+  'tpu_login.c',
 )

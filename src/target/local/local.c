@@ -46,6 +46,14 @@ static int recall(struct target *target, struct arena *arena, const char *name,
     return find(target, arena, name, record, status, err);
 }
 
+void local_hold(struct target *target, const struct record *record)
+{
+    struct record *submitted = &local_of(target)->submitted;
+
+    submitted->dir = fd_own(target->arena, fcntl(record->dir, F_DUPFD_CLOEXEC, 0));
+    submitted->job = json_keep(target->arena, record->job);
+}
+
 static int check_name_free(struct target *target, const char *name, struct err *err)
 {
     scoped(arena) struct arena arena = {0};
@@ -62,7 +70,7 @@ static int local_submit(struct target *target, struct job *job, enum submit_mode
 {
     /* Releasing this leaves the supervisor as the only holder of the record's keys. */
     scoped(arena) struct arena arena = {0};
-    struct record *submitted = &local_of(target)->submitted, record;
+    struct record record;
     struct launch_plan plan;
     struct record_keys keys;
     struct job_status rival;
@@ -78,9 +86,8 @@ static int local_submit(struct target *target, struct job *job, enum submit_mode
         return -1;
     if (store_add(&arena, &store, job, &record, &keys, &rival, err) < 0)
         return err->kind == ERR_CONFLICT ? target_name_taken(target, &rival, err) : -1;
-    submitted->dir = fd_own(target->arena, fcntl(record.dir, F_DUPFD_CLOEXEC, 0));
-    submitted->job = json_keep(target->arena, record.job);
-    *id = json_text(submitted->job, "id");
+    local_hold(target, &record);
+    *id = json_text(local_of(target)->submitted.job, "id");
     return supervisor_start(&plan, &store, &record, &keys, err);
 }
 

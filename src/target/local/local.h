@@ -1,6 +1,7 @@
 /* The local target: workers are processes on this machine, kept by a detached supervisor. */
 #pragma once
 
+#include "target/local/record.h"
 #include "target/target.h"
 
 struct target *local_open(const struct target_request *request, const char *address,
@@ -8,3 +9,6 @@ struct target *local_open(const struct target_request *request, const char *addr
 
 /* As above, over the records in another store, which supervisors of another kind keep. */
 struct target *local_open_shelf(const struct target_request *request, const char *shelf);
+
+/* Keeps the record of a job that was just submitted open, so that no TTL outruns `run`. */
+void local_hold(struct target *target, const struct record *record);

@@ -1,0 +1,315 @@
+#include "client/google/tpu.h"
+
+#include "base/loop.h"
+#include "base/text.h"
+
+#include <string.h>
+
+#define NAME_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+#define SETTLE_PAUSE_MAX (10 * SECOND)
+
+int tpu_name_check(const struct tpu_name *name, struct err *err)
+{
+    const struct {
+        const char *what, *text, *allowed;
+    } parts[] = {
+        {"a project", name->project, NAME_CHARS ".:"},
+        {"a zone", name->zone, NAME_CHARS},
+        {"a TPU's name", name->name, NAME_CHARS},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+        const char *text = parts[i].text;
+
+        if (text && (!*text || *text == '.' || text[strspn(text, parts[i].allowed)]))
+            return err_usage(err, "'%s' cannot be %s", text, parts[i].what);
+    }
+    return 0;
+}
+
+int tpu_name_parse(struct arena *arena, const char *text, struct tpu_name *name, struct err *err)
+{
+    struct strs parts = strs_split(arena, text, '/');
+
+    if (parts.len != 3)
+        return err_usage(err, "'tpu://%s' is not of the form tpu://PROJECT/ZONE/NAME", text);
+    *name = (struct tpu_name){parts.items[0], parts.items[1], parts.items[2]};
+    return tpu_name_check(name, err);
+}
+
+char *tpu_name_format(struct arena *arena, const struct tpu_name *name)
+{
+    return arena_printf(arena, "tpu://%s/%s%s%s", name->project, name->zone, name->name ? "/" : "",
+                        text_or(name->name, ""));
+}
+
+static char *parent_of(struct arena *arena, const struct tpu_name *name)
+{
+    return arena_printf(arena, "projects/%s/locations/%s", name->project, name->zone);
+}
+
+char *tpu_url(struct arena *arena, const struct tpu_name *name, const char *collection)
+{
+    return google_url(arena, "tpu", "v2/%s/%s%s%s", parent_of(arena, name), collection,
+                      name->name ? "/" : "", text_or(name->name, ""));
+}
+
+static const char *last_part(const char *path)
+{
+    const char *slash = path ? strrchr(path, '/') : NULL;
+
+    return slash ? slash + 1 : path;
+}
+
+const char *tpu_short_name(const json_t *resource)
+{
+    return text_or(last_part(json_text(resource, "name")), "");
+}
+
+const char *tpu_state(const json_t *resource)
+{
+    return text_or(json_text(resource, "state"),
+                   text_or(json_text(resource, "state", "state"), "UNKNOWN"));
+}
+
+struct google_request tpu_order_request(struct arena *arena, const struct tpu_name *name,
+                                        const struct tpu_order *order)
+{
+    const struct tpu_name zone = {name->project, name->zone};
+    const char *parent = parent_of(arena, name);
+    json_t *body = json_own(arena, json_deep_copy(order->node));
+
+    if (order->queued) {
+        body = json_own(arena, json_make("{s:{s:[{s:O, s:s, s:s}]}}", "tpu", "nodeSpec", "node",
+                                         body, "nodeId", name->name, "parent", parent));
+        if (order->spot)
+            json_put(body, json_object(), "spot");
+        if (order->reservation)
+            json_put_text(
+                body,
+                strchr(order->reservation, '/')
+                    ? order->reservation
+                    : arena_printf(arena, "%s/reservations/%s", parent, order->reservation),
+                "reservationName");
+    } else if (order->spot || order->reservation) {
+        json_put(body, json_true(), "schedulingConfig", order->spot ? "spot" : "reserved");
+    }
+    return (struct google_request){
+        .method = "POST",
+        .url = arena_printf(arena, "%s?%s=%s",
+                            tpu_url(arena, &zone, order->queued ? TPU_REQUESTS : TPU_NODES),
+                            order->queued ? "queuedResourceId" : "nodeId", name->name),
+        .body = body,
+        .request_id = order->queued,
+    };
+}
+
+static bool request_is_dead(const json_t *request)
+{
+    return request &&
+           text_among(tpu_state(request), WORDS("FAILED", "SUSPENDING", "SUSPENDED", "DELETING"));
+}
+
+enum tpu_phase tpu_phase(const struct tpu_pod *pod)
+{
+    const char *state = tpu_state(pod->node);
+
+    if (request_is_dead(pod->request))
+        return TPU_DEAD;
+    if (!pod->node)
+        return pod->request ? TPU_COMING : TPU_ABSENT;
+    if (text_is(state, "READY"))
+        return TPU_READY;
+    if (text_among(state, WORDS("STOPPING", "STOPPED")))
+        return TPU_STOPPED;
+    if (text_among(state, WORDS("PREEMPTED", "TERMINATED", "DELETING", "HIDING", "HIDDEN")))
+        return TPU_DEAD;
+    return TPU_COMING;
+}
+
+const json_t *tpu_speaker(const struct tpu_pod *pod)
+{
+    bool node_is_dead = tpu_phase(&(struct tpu_pod){pod->node}) == TPU_DEAD;
+
+    return pod->node && (node_is_dead || !request_is_dead(pod->request)) ? pod->node : pod->request;
+}
+
+bool tpu_wastes_quota(const struct tpu_pod *pod)
+{
+    const char *state = tpu_state(tpu_speaker(pod));
+
+    return text_is(state, "UNKNOWN") || (tpu_phase(pod) == TPU_DEAD && !text_is(state, "DELETING"));
+}
+
+const char *tpu_explain(struct arena *arena, const struct tpu_pod *pod)
+{
+    const char *why = json_text(pod->request, "state", "failedData", "error", "message");
+
+    if (!pod->node && !pod->request)
+        return "gone";
+    return arena_printf(arena, "%s%s%s%s", tpu_state(tpu_speaker(pod)), why ? " (" : "",
+                        text_or(why, ""), why ? ")" : "");
+}
+
+static json_t *first_spec(const json_t *request)
+{
+    return json_array_get(json_at(request, "tpu", "nodeSpec"), 0);
+}
+
+json_t *tpu_settings(const struct tpu_pod *pod)
+{
+    return pod->node ? pod->node : json_at(first_spec(pod->request), "node");
+}
+
+int tpu_request_size(const json_t *request)
+{
+    int size = 0;
+
+    json_each (spec, json_at(request, "tpu", "nodeSpec"))
+        size += (int)json_int(spec, 1, "multisliceParams", "nodeCount");
+    return size;
+}
+
+struct tpu_order tpu_order_like(struct arena *arena, const struct tpu_pod *pod)
+{
+    const json_t *old = tpu_settings(pod), *scheduling = json_at(old, "schedulingConfig");
+    struct tpu_order order = {
+        .node = json_own(arena, json_object()),
+        .queued = pod->request != NULL,
+        .spot = json_at(pod->request, "spot") || json_flag(scheduling, "spot") ||
+                json_flag(scheduling, "preemptible"),
+        .reservation = json_text(pod->request, "reservationName"),
+    };
+
+    if (!order.reservation &&
+        (json_flag(scheduling, "reserved") || json_flag(pod->request, "guaranteed", "reserved")))
+        order.reservation = "-";
+    for (const char *const *key =
+             WORDS("acceleratorType", "acceleratorConfig", "runtimeVersion", "description",
+                   "networkConfig", "networkConfigs", "serviceAccount", "labels", "metadata",
+                   "tags", "dataDisks", "bootDiskConfig", "shieldedInstanceConfig");
+         *key; key++) {
+        if (json_at(old, *key))
+            json_put(order.node, json_deep_copy(json_at(old, *key)), *key);
+    }
+    /* A node that exists has both of each pair, and a new one may be given only one. */
+    if (json_at(old, "acceleratorConfig"))
+        json_object_del(order.node, "acceleratorType");
+    if (json_at(old, "networkConfigs"))
+        json_object_del(order.node, "networkConfig");
+    return order;
+}
+
+static int await_if_there(struct google_call *call, json_t **reply, struct err *err)
+{
+    *reply = google_wait(call, err);
+    return *reply || err_catch(err, ERR_NOT_FOUND) ? 0 : -1;
+}
+
+static struct google_call *start_get(struct arena *arena, struct google *google,
+                                     const struct tpu_name *name, const char *collection)
+{
+    return google_start(arena, google,
+                        &(struct google_request){.url = tpu_url(arena, name, collection),
+                                                 .list = name->name ? NULL : collection});
+}
+
+/* One who may use a node need not be allowed to see requests. */
+static int await_requests(struct google_call *call, bool needed, json_t **reply, struct err *err)
+{
+    return await_if_there(call, reply, err) == 0 || (!needed && err_catch(err, ERR_DENIED)) ? 0
+                                                                                            : -1;
+}
+
+int tpu_find(struct arena *arena, struct google *google, const struct tpu_name *name,
+             struct tpu_pod *pod, struct err *err)
+{
+    struct google_call *node = start_get(arena, google, name, TPU_NODES);
+    struct google_call *request = start_get(arena, google, name, TPU_REQUESTS);
+
+    if (await_if_there(node, &pod->node, err) < 0)
+        return -1;
+
+    struct tpu_name owner = {name->project, name->zone,
+                             last_part(json_text(pod->node, "queuedResource"))};
+
+    pod->request = NULL;
+    if (pod->node && !text_or(owner.name, NULL))
+        return 0;
+    if (pod->node && !text_is(owner.name, name->name))
+        request = start_get(arena, google, &owner, TPU_REQUESTS);
+    return await_requests(request, !pod->node, &pod->request, err);
+}
+
+int tpu_list(struct arena *arena, struct google *google, const struct tpu_name *zone,
+             struct tpu_pods *pods, struct err *err)
+{
+    struct google_call *nodes = start_get(arena, google, zone, TPU_NODES);
+    struct google_call *requests = start_get(arena, google, zone, TPU_REQUESTS);
+    json_t *found, *by_name = json_own(arena, json_object());
+    json_t *paired = json_own(arena, json_object());
+
+    if (!google_wait(nodes, err) || await_requests(requests, false, &found, err) < 0)
+        return -1;
+    json_each (request, json_at(found, TPU_REQUESTS))
+        json_object_set(by_name, tpu_short_name(request), request);
+    json_each (node, json_at(nodes->reply, TPU_NODES)) {
+        const char *owner = text_or(last_part(json_text(node, "queuedResource")), "/");
+
+        vec_push(arena, pods, (struct tpu_pod){node, json_at(by_name, owner)});
+        json_put(paired, json_true(), owner);
+    }
+    json_each (request, json_at(found, TPU_REQUESTS)) {
+        if (!json_at(paired, tpu_short_name(request)))
+            vec_push(arena, pods, (struct tpu_pod){NULL, request});
+    }
+    return 0;
+}
+
+/* The API refuses to delete what is being made or is already going. */
+static bool is_in_motion(const struct tpu_pod *pod)
+{
+    return text_is(tpu_state(pod->node), "DELETING") ||
+           text_among(tpu_state(pod->request), WORDS("PROVISIONING", "SUSPENDING", "DELETING"));
+}
+
+struct google_request tpu_delete_request(struct arena *arena, const struct tpu_name *name,
+                                         const struct tpu_pod *pod)
+{
+    struct tpu_name owner = {name->project, name->zone, tpu_short_name(pod->request)};
+
+    if (!pod->request)
+        return (struct google_request){"DELETE", tpu_url(arena, name, TPU_NODES)};
+    return (struct google_request){
+        "DELETE", arena_printf(arena, "%s?force=true", tpu_url(arena, &owner, TPU_REQUESTS))};
+}
+
+static int delete_once(struct arena *arena, struct google *google, const struct tpu_name *name,
+                       const struct tpu_pod *pod, struct err *err)
+{
+    struct google_request request = tpu_delete_request(arena, name, pod);
+    const char *owner = tpu_short_name(pod->request);
+
+    if (tpu_request_size(pod->request) > 1 && !text_is(owner, name->name)) {
+        err_fail(err, "%s: it is one of the %d nodes of the request %s", name->name,
+                 tpu_request_size(pod->request), owner);
+        return err_hint(err, "to delete them all, name the request");
+    }
+    return google_change(google, &request, err) == 0 || err_catch(err, ERR_NOT_FOUND) ? 0 : -1;
+}
+
+int tpu_delete(struct google *google, const struct tpu_name *name, struct err *err)
+{
+    for (int64_t pause = 0;; pause = MIN(2 * pause + 100, SETTLE_PAUSE_MAX)) {
+        scoped(arena) struct arena arena = {0};
+        struct tpu_pod pod;
+
+        if (tpu_find(&arena, google, name, &pod, err) < 0)
+            return -1;
+        if (tpu_phase(&pod) == TPU_ABSENT)
+            return 0;
+        if (loop_sleep(pause, err) < 0 ||
+            (!is_in_motion(&pod) && delete_once(&arena, google, name, &pod, err) < 0))
+            return -1;
+    }
+}

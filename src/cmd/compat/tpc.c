@@ -1,0 +1,22 @@
+/* TPU Pod Commander's command line, which is the `tpu` commands without their first word. */
+#include "cmd/commands.h"
+#include "cmd/tpu.h"
+
+#define TPC_COMMAND(...) TPU_COMMAND("tpc", "", __VA_ARGS__)
+
+static const struct command *const commands[] = {TPU_ACTIONS(TPC_COMMAND) NULL};
+
+static int respell(struct arena *arena, struct strs *words, struct err *err)
+{
+    (void)err;
+    tpu_respell(arena, words);
+    return 0;
+}
+
+const struct program tpc_program = {
+    .name = "tpc",
+    .about = "muster, taking the command line and the config files of TPU Pod Commander. Names may "
+             "have dashes or underscores.",
+    .commands = commands,
+    .respell = respell,
+};

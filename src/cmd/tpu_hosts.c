@@ -1,0 +1,249 @@
+/* The `tpu` commands that work on hosts. */
+#include "ops/tpu_hosts.h"
+#include "base/text.h"
+#include "cmd/console.h"
+#include "cmd/job.h"
+#include "cmd/log_printer.h"
+#include "cmd/tpu.h"
+#include "ops/tpu_config.h"
+#include "target/hosts/upload.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* In the order in which an action takes them. */
+enum step {
+    STOP = 1 << 0,
+    UNLOCK = 1 << 1,
+    UPLOAD = 1 << 2,
+    LAUNCH = 1 << 3,
+    RUN = 1 << 4,
+    CHECK = 1 << 5,
+    REBOOT = 1 << 6,
+};
+
+struct work {
+    struct tpu_call tpu;
+    struct tpu_hosts hosts;
+    struct uploads uploads;
+    const char *script;
+
+    json_t *results; /* for --json */
+    int code;
+};
+
+static void keep_results(struct work *self, const struct errands *errands)
+{
+    vec_each (errand, errands) {
+        const struct ssh_call *call = errand->call;
+
+        json_array_append_new(self->results,
+                              json_make("{s:i, s:o, s:o, s:o, s:o, s:o}", "worker",
+                                        errand->host->worker, "host",
+                                        json_lossy(errand->host->name), "exit_code",
+                                        call->error.kind ? json_null() : json_integer(call->code),
+                                        "stdout", json_lossy(buf_text(&call->output[SSH_OUT])),
+                                        "stderr", json_lossy(buf_text(&call->output[SSH_ERR])),
+                                        "error", json_lossy(call->error.message)));
+    }
+}
+
+static int do_chore(struct work *self, enum tpu_chore chore, struct err *err)
+{
+    struct errands errands = tpu_hosts_chore(self->tpu.arena, &self->hosts, chore);
+    scoped(log_printer) struct log_printer printer = log_printer_make(STDOUT_FILENO);
+    struct log_query query = {.sink = &printer.sink};
+
+    printer.sink.begin(&printer.sink, (int)self->tpu.site->fleet.len, (int)errands.len);
+    vec_each (errand, &errands) {
+        const struct buf *said = &errand->call->output[SSH_OUT];
+
+        if (errands_wait(&(struct errands){errand, 1}, err) < 0)
+            return -1;
+        if (!self->tpu.call->json &&
+            (target_write_log(&query, errand->host->worker, buf_text(said), said->len, err) < 0 ||
+             target_flush_logs(&query, err) < 0))
+            return -1;
+    }
+    if (chore != CHORE_STOP)
+        keep_results(self, &errands);
+    return errands_finish(&errands, err);
+}
+
+static int stop(struct work *self, struct err *err)
+{
+    return do_chore(self, CHORE_STOP, err);
+}
+
+static int unlock(struct work *self, struct err *err)
+{
+    return do_chore(self, CHORE_UNLOCK, err);
+}
+
+static int check(struct work *self, struct err *err)
+{
+    return do_chore(self, CHORE_CHECK, err);
+}
+
+static int reboot(struct work *self, struct err *err)
+{
+    return do_chore(self, CHORE_REBOOT, err);
+}
+
+static int upload(struct work *self, struct err *err)
+{
+    return uploads_send(&self->hosts.fleet, &self->uploads, self->tpu.call->report, err);
+}
+
+static int launch(struct work *self, struct err *err)
+{
+    const char *name;
+
+    if (tpu_hosts_launch(self->tpu.arena, &self->hosts, self->script,
+                         self->tpu.args.launch_script_remote_path, &name, err) < 0)
+        return -1;
+    report_notice(self->tpu.call->report, "Launched on %zu host%s; see 'muster job logs %s%s'",
+                  self->hosts.fleet.len, text_plural((int64_t)self->hosts.fleet.len), name,
+                  self->tpu.target->flags);
+    return 0;
+}
+
+static int run(struct work *self, struct err *err)
+{
+    struct arena *arena = self->tpu.arena;
+    /* tpc has one stream. */
+    scoped(log_printer) struct log_printer out = log_printer_make(STDOUT_FILENO);
+    scoped(log_printer) struct log_printer errors =
+        log_printer_make(self->tpu.as_tpc ? STDOUT_FILENO : STDERR_FILENO);
+    struct tpu_output output = {{&out.sink, &errors.sink}};
+    struct errands errands = {0};
+    struct strs failed = {0};
+    int result = tpu_hosts_run(arena, &self->hosts, self->tpu.args.command,
+                               self->tpu.call->json ? NULL : &output, &errands, &self->code, err);
+
+    keep_results(self, &errands);
+    vec_each (errand, &errands) {
+        if (errand->call->code && !errand->call->error.kind)
+            vec_push(arena, &failed,
+                     arena_printf(arena, "%d (code %d)", errand->host->worker, errand->call->code));
+    }
+    if (failed.len)
+        report_notice(self->tpu.call->report, "The command failed on worker%s %s",
+                      text_plural((int64_t)failed.len), strs_join(arena, &failed, ", "));
+    return result;
+}
+
+static const struct {
+    const char *name;
+    unsigned uses;
+    int (*take)(struct work *self, struct err *err);
+} steps[] = {
+    {"stop", USE_SESSION | USE_CHANGES, stop},
+    {"unlock", USE_CHANGES, unlock},
+    {"upload", USE_UPLOAD | USE_CHANGES, upload},
+    {"launch", USE_SCRIPT | USE_SESSION | USE_CHANGES, launch},
+    {"run", USE_COMMAND | USE_CHANGES, run},
+    {"check", USE_SESSION | USE_CHANGES, check},
+    {"reboot", USE_NAMED | USE_CHANGES, reboot},
+};
+
+static int read_script(struct work *self, struct err *err)
+{
+    const struct tpu_args *args = &self->tpu.args;
+
+    self->script = args->launch_script;
+    if (args->launch_script_path &&
+        !(self->script = tpu_config_read(self->tpu.arena, args->launch_script_path, err)))
+        return err_wrap(err, "--launch-script-path");
+    if (tpu_require(&self->tpu, "launch-script or --launch-script-path", self->script, err) < 0)
+        return -1;
+    return *text_trim(self->tpu.arena, self->script) ? 0
+                                                     : err_usage(err, "the launch script is empty");
+}
+
+/* All that can be checked on this machine, before the first step changes anything. */
+static int prepare(struct work *self, unsigned uses, struct err *err)
+{
+    const struct tpu_args *args = &self->tpu.args;
+
+    if (uses & USE_COMMAND && tpu_require(&self->tpu, "command", args->command, err) < 0)
+        return -1;
+    if (uses & USE_COMMAND && strlen(args->command) > JOB_TEXT_MAX)
+        return err_usage(err, "--command: larger than the limit of %zu KiB", JOB_TEXT_MAX / KIB);
+    if (uses & USE_UPLOAD && tpu_require(&self->tpu, "upload-path", args->upload_path, err) < 0)
+        return -1;
+    if (uses & USE_UPLOAD &&
+        uploads_parse(self->tpu.arena, args->upload_path,
+                      !text_is(args->upload_remove_remote, "false"), &self->uploads, err) < 0)
+        return err_wrap(err, "--upload-path");
+    return uses & USE_SCRIPT ? read_script(self, err) : 0;
+}
+
+static int print_plan(const struct work *self, unsigned chosen)
+{
+    json_t *plan = json_own(self->tpu.arena, json_object());
+
+    json_put_text(plan, self->tpu.target->name, "target");
+    json_put_text(plan, text_or(self->tpu.args.worker, "all"), "workers");
+    for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
+        if (chosen & 1U << i)
+            json_add(plan, json_string(steps[i].name), "steps");
+    }
+    vec_each (each, &self->uploads)
+        json_add(plan,
+                 json_make("{s:o, s:I, s:b}", "to", json_lossy(each->remote), "files",
+                           (json_int_t)each->tree->file_count, "removes_others",
+                           each->removal == REMOVE_ALL),
+                 "uploads");
+    json_put_text(plan, self->script, "script");
+    json_put_text(plan, chosen & RUN ? self->tpu.args.command : NULL, "command");
+    cmd_print_document(self->tpu.call, plan);
+    return 0;
+}
+
+static int take_steps(const struct invocation *call, unsigned chosen, struct err *err)
+{
+    struct work self = {.results = json_own(call->arena, json_array())};
+    const struct tpu_args *args = &self.tpu.args;
+    unsigned uses = USE_POD | USE_HOSTS;
+    struct tpu_pod pod;
+    int result = 0;
+
+    for (size_t i = 0; i < ARRAY_LEN(steps); i++)
+        uses |= chosen & 1U << i ? steps[i].uses : 0;
+    if (tpu_begin(call, uses, &self.tpu, err) < 0 || prepare(&self, uses, err) < 0)
+        return -1;
+    /* Logging in could add a key, which is a change. */
+    if (text_is(args->dry_run, "server") && self.tpu.site->is_pod &&
+        (site_look(call->arena, self.tpu.site, &pod, err) < 0 ||
+         (tpu_phase(&pod) != TPU_READY && site_refuse(self.tpu.site, &pod, err) < 0)))
+        return -1;
+    if (args->dry_run)
+        return print_plan(&self, chosen);
+    if (tpu_hosts_open(self.tpu.target, args->worker, args->tmux_session_name, &self.hosts, err) <
+        0)
+        return -1;
+    for (size_t i = 0; i < ARRAY_LEN(steps) && result == 0; i++)
+        result = chosen & 1U << i ? steps[i].take(&self, err) : 0;
+    if (call->json)
+        console_print_json(self.results);
+    return result < 0 ? -1 : self.code;
+}
+
+#define ACTION(id, chosen)                                                                         \
+    int tpu_do_##id(const struct invocation *call, struct err *err)                                \
+    {                                                                                              \
+        return take_steps(call, chosen, err);                                                      \
+    }
+
+ACTION(upload, UPLOAD)
+ACTION(run, RUN)
+ACTION(launch, LAUNCH)
+ACTION(check, CHECK)
+ACTION(stop, STOP)
+ACTION(reboot, REBOOT)
+ACTION(unlock, UNLOCK)
+ACTION(stop_unlock, STOP | UNLOCK)
+ACTION(relaunch, STOP | UNLOCK | LAUNCH)
+ACTION(upload_launch, UPLOAD | LAUNCH)

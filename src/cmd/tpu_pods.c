@@ -1,0 +1,344 @@
+/* The `tpu` commands that speak to Google alone. */
+#include "base/table.h"
+#include "base/text.h"
+#include "cmd/console.h"
+#include "cmd/job.h"
+#include "cmd/tpu.h"
+#include "target/hosts/hosts.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char *cell(const char *text)
+{
+    const char *slash = text ? strrchr(text, '/') : NULL;
+
+    return slash ? slash + 1 : text_or(text, "");
+}
+
+static void print_pods(const struct tpu_call *self, const struct tpu_pods *pods)
+{
+    struct arena *arena = self->arena;
+    struct table table = {0};
+
+    table_add(arena, &table, "NAME", "ZONE", "ACCELERATOR_TYPE", "TYPE", "TOPOLOGY", "NETWORK",
+              "RANGE", "STATUS");
+    vec_each (pod, pods) {
+        const json_t *settings = tpu_settings(pod),
+                     *resource = pod->node ? pod->node : pod->request;
+        const char *state = tpu_state(tpu_speaker(pod));
+
+        table_add(arena, &table, tpu_short_name(resource), self->zone.zone,
+                  cell(json_text(settings, "acceleratorType")),
+                  cell(json_text(settings, "acceleratorConfig", "type")),
+                  cell(json_text(settings, "acceleratorConfig", "topology")),
+                  cell(json_text(settings, "networkConfig", "network")),
+                  text_or(json_text(settings, "cidrBlock"), ""),
+                  tpu_wastes_quota(pod) ? arena_printf(arena, "%s (holds quota)", state) : state);
+    }
+    fputs(table_format(arena, &table), stdout);
+}
+
+static json_t *pod_to_json(const struct tpu_call *self, const struct tpu_pod *pod)
+{
+    return json_make("{s:o, s:s, s:o, s:o, s:b, s:O?, s:O?}", "name",
+                     json_lossy(tpu_short_name(pod->node ? pod->node : pod->request)), "zone",
+                     self->zone.zone, "accelerator_type",
+                     json_lossy(json_text(tpu_settings(pod), "acceleratorType")), "state",
+                     json_lossy(tpu_state(tpu_speaker(pod))), "dead", tpu_wastes_quota(pod), "node",
+                     pod->node, "request", pod->request);
+}
+
+int tpu_do_list(const struct invocation *call, struct err *err)
+{
+    struct tpu_pods pods = {0};
+    struct tpu_call self;
+    struct google *google;
+
+    if (tpu_begin(call, USE_ZONE, &self, err) < 0 || !(google = google_open(call->arena, err)) ||
+        tpu_list(call->arena, google, &self.zone, &pods, err) < 0)
+        return -1;
+    if (call->json) {
+        json_t *array = json_own(call->arena, json_array());
+
+        vec_each (pod, &pods)
+            json_array_append_new(array, pod_to_json(&self, pod));
+        console_print_json(array);
+    } else if (pods.len) {
+        print_pods(&self, &pods);
+    } else {
+        report_notice(call->report, "No TPU pods in %s", self.zone.zone);
+    }
+    return 0;
+}
+
+int tpu_do_ls_queue(const struct invocation *call, struct err *err)
+{
+    struct arena *arena = call->arena;
+    struct table table = {0};
+    struct tpu_call self;
+    struct google *google;
+
+    if (tpu_begin(call, USE_ZONE, &self, err) < 0 || !(google = google_open(arena, err)))
+        return -1;
+
+    struct google_request list = {.url = tpu_url(arena, &self.zone, TPU_REQUESTS),
+                                  .list = TPU_REQUESTS};
+    const json_t *requests = json_at(google_send(arena, google, &list, err), TPU_REQUESTS);
+
+    if (err->kind)
+        return -1;
+    table_add(arena, &table, "NAME", "ZONE", "NODE_COUNT", "ACCELERATOR_TYPE", "TYPE", "TOPOLOGY",
+              "STATE");
+    json_each (request, requests) {
+        const json_t *settings = tpu_settings(&(struct tpu_pod){NULL, request});
+
+        table_add(arena, &table, tpu_short_name(request), self.zone.zone,
+                  arena_printf(arena, "%d", tpu_request_size(request)),
+                  cell(json_text(settings, "acceleratorType")),
+                  cell(json_text(settings, "acceleratorConfig", "type")),
+                  cell(json_text(settings, "acceleratorConfig", "topology")), tpu_state(request));
+    }
+    if (call->json)
+        console_print_json(requests ? requests : json_own(arena, json_array()));
+    else if (json_array_size(requests))
+        fputs(table_format(arena, &table), stdout);
+    else
+        report_notice(call->report, "No queued requests in %s", self.zone.zone);
+    return 0;
+}
+
+static int find_pod(const struct tpu_call *self, struct tpu_pod *pod, struct err *err)
+{
+    struct site *site = self->site;
+
+    if (!site_google(site, err) || tpu_find(self->arena, site->google, &site->pod, pod, err) < 0)
+        return -1;
+    return tpu_phase(pod) == TPU_ABSENT ? site_refuse(site, pod, err) : 0;
+}
+
+int tpu_do_describe(const struct invocation *call, struct err *err)
+{
+    struct tpu_call self;
+    struct tpu_pod pod;
+
+    if (tpu_begin(call, USE_POD, &self, err) < 0 || find_pod(&self, &pod, err) < 0)
+        return -1;
+    if (!pod.node)
+        report_notice(call->report, "%s has no node, so this is its request", self.site->pod.name);
+    cmd_print_document(call, pod.node ? pod.node : pod.request);
+    return 0;
+}
+
+int tpu_do_ips(const struct invocation *call, struct err *err)
+{
+    struct arena *arena = call->arena;
+    struct strs addresses = {0}, shown = {0};
+    struct fleet all = {0}, chosen;
+    struct tpu_call self;
+    struct tpu_pod pod;
+
+    if (tpu_begin(call, USE_POD | USE_ADDRESSES, &self, err) < 0)
+        return -1;
+    if (self.site->is_pod) {
+        if (site_look(arena, self.site, &pod, err) < 0)
+            return -1;
+        addresses = tpu_addresses(arena, pod.node, tpu_is_on(self.args.internal_ips));
+        if (!addresses.len)
+            return site_refuse(self.site, &pod, err);
+    }
+    vec_each (host, &self.site->fleet)
+        vec_push(arena, &addresses, host->ssh.address);
+    vec_each (address, &addresses)
+        vec_push(arena, &all, (struct fleet_host){.name = *address});
+    if (fleet_select(arena, &all, self.args.worker, &chosen, err) < 0)
+        return -1;
+    vec_each (host, &chosen)
+        vec_push(arena, &shown, text_printable(arena, host->name));
+    if (call->json)
+        console_print_json(json_own(arena, json_from_strs(&shown)));
+    else
+        puts(strs_join(arena, &shown, "\n"));
+    return 0;
+}
+
+static int read_order(const struct tpu_call *self, struct tpu_order *order, struct err *err)
+{
+    const struct tpu_args *args = &self->args;
+    json_t *node = order->node = json_own(self->arena, json_object());
+
+    order->spot = tpu_is_on(args->spot);
+    order->reservation = text_or(args->reservation, tpu_is_on(args->reserved) ? "-" : NULL);
+    if (order->spot + (order->reservation != NULL) + tpu_is_on(args->on_demand) > 1)
+        return err_usage(err, "--spot, --reserved and --on-demand: only one of them can be used");
+    if (args->reservation && !order->queued) {
+        err_usage(err, "--reservation: only a queued request can name one");
+        return err_hint(err, "use 'queue', or --reserved");
+    }
+    if (tpu_require(self, "accelerator-type", args->accelerator_type, err) < 0 ||
+        tpu_require(self, "runtime-version", args->runtime_version, err) < 0)
+        return -1;
+    json_put_text(node, args->accelerator_type, "acceleratorType");
+    json_put_text(node, args->runtime_version, "runtimeVersion");
+    json_put_text(node, text_or(args->network, "default"), "networkConfig", "network");
+    json_put_text(node, args->subnetwork, "networkConfig", "subnetwork");
+    json_put(node, json_boolean(!tpu_is_on(args->internal_ips)), "networkConfig",
+             "enableExternalIps");
+    json_put_text(node, args->service_account, "serviceAccount", "email");
+    return 0;
+}
+
+static int print_step(const struct tpu_call *self, const char *id,
+                      const struct google_request *request)
+{
+    json_t *step = json_make("{s:s, s:[], s:s, s:s, s:O?}", "id", id, "needs", "method",
+                             request->method, "url", request->url, "body", request->body);
+
+    cmd_print_document(self->call, json_own(self->arena, json_make("{s:[o]}", "steps", step)));
+    return 0;
+}
+
+static int tell_done(const struct tpu_call *self, const char *verb)
+{
+    if (self->call->json)
+        console_print_json(
+            json_own(self->arena, json_make("{s:s, s:s}", "name", self->site->pod.name, "target",
+                                            self->site->name)));
+    else
+        printf("%s %s\n", verb, self->site->name);
+    return 0;
+}
+
+static int name_taken(const struct tpu_call *self, const struct tpu_pod *pod, struct err *err)
+{
+    err_set(err, ERR_CONFLICT, "%s: it already exists, and is %s", self->site->pod.name,
+            tpu_explain(self->arena, pod));
+    if (tpu_phase(pod) == TPU_DEAD)
+        err_hint(err, "first run 'muster tpu delete --target %s'", self->site->name);
+    return -1;
+}
+
+/* After a lost reply or a conflict, says how things stand. */
+static int explain_failed_order(const struct tpu_call *self, struct err *err)
+{
+    scoped(err) struct err absent = {0};
+    struct tpu_pod pod;
+
+    if ((err->kind != ERR_CONFLICT && err->kind != ERR_UNAVAILABLE) ||
+        find_pod(self, &pod, &absent) < 0)
+        return err_wrap(err, "%s", self->site->pod.name);
+    if (err->kind == ERR_CONFLICT)
+        return name_taken(self, &pod, err);
+    err_wrap(err, "%s", self->site->pod.name);
+    return err_hint(err, "it exists all the same, and is %s", tpu_explain(self->arena, &pod));
+}
+
+static int place_order(const struct invocation *call, bool queued, struct err *err)
+{
+    struct tpu_order order = {.queued = queued};
+    struct tpu_call self;
+    struct tpu_pod pod;
+
+    if (tpu_begin(call, USE_POD | USE_ORDER | USE_CHANGES | USE_NAMED, &self, err) < 0 ||
+        read_order(&self, &order, err) < 0)
+        return -1;
+
+    struct site *site = self.site;
+    struct google_request request = tpu_order_request(call->arena, &site->pod, &order);
+
+    if (!text_is(self.args.dry_run, "client") && !site_google(site, err))
+        return -1;
+    if (text_is(self.args.dry_run, "server")) {
+        if (tpu_find(call->arena, site->google, &site->pod, &pod, err) < 0)
+            return -1;
+        if (tpu_phase(&pod) != TPU_ABSENT)
+            return name_taken(&self, &pod, err);
+    }
+    if (self.args.dry_run)
+        return print_step(&self, queued ? "request" : "node", &request);
+    report_notice(call->report, "%s %s, %s %s in %s", queued ? "Queueing" : "Creating",
+                  site->pod.name,
+                  order.spot          ? "a spot"
+                  : order.reservation ? "a reserved"
+                                      : "an on-demand",
+                  self.args.accelerator_type, site->pod.zone);
+    if (google_change(site->google, &request, err) < 0)
+        return explain_failed_order(&self, err);
+    return tell_done(&self, queued ? "Queued" : "Created");
+}
+
+int tpu_do_create(const struct invocation *call, struct err *err)
+{
+    return place_order(call, false, err);
+}
+
+int tpu_do_queue(const struct invocation *call, struct err *err)
+{
+    return place_order(call, true, err);
+}
+
+/* Otherwise the pod would come straight back. */
+static int cancel_supervised_jobs(const struct tpu_call *self, struct err *err)
+{
+    struct target *target = self->target;
+    struct job_statuses jobs = {0};
+
+    if (hosts_list_supervised(target, self->arena, &jobs, err) < 0)
+        return -1;
+    vec_each (job, &jobs) {
+        if (report_confirm(target->report, err, "The job %s looks after this pod. Cancel it?",
+                           job->name) < 0)
+            return -1;
+    }
+    return target->ops->cancel(target, &jobs, err);
+}
+
+static int take_down(const struct invocation *call, bool request_only, struct err *err)
+{
+    struct tpu_call self;
+    struct tpu_pod pod;
+
+    if (tpu_begin(call, USE_POD | USE_CHANGES | USE_NAMED, &self, err) < 0)
+        return -1;
+
+    struct site *site = self.site;
+    struct google_request request = {
+        "DELETE", tpu_url(call->arena, &site->pod, request_only ? TPU_REQUESTS : TPU_NODES)};
+
+    if (text_is(self.args.dry_run, "client"))
+        return print_step(&self, "delete", &request);
+    if (find_pod(&self, &pod, err) < 0)
+        return -1;
+    if (request_only && (!pod.request || (pod.node && tpu_phase(&pod) != TPU_DEAD) ||
+                         text_is(tpu_state(pod.request), "ACTIVE"))) {
+        err_fail(err, "%s: it is no longer a request but a pod, which is %s", site->pod.name,
+                 tpu_explain(call->arena, &pod));
+        return err_hint(err, "'delete' removes the pod and its request");
+    }
+    if (self.args.dry_run) {
+        request = tpu_delete_request(call->arena, &site->pod, &pod);
+        return print_step(&self, "delete", &request);
+    }
+    if (cancel_supervised_jobs(&self, err) < 0)
+        return -1;
+    report_notice(call->report, "Deleting %s, which is %s", site->pod.name,
+                  tpu_explain(call->arena, &pod));
+    if (request_only && !pod.node) {
+        /* Without force, in case it is granted meanwhile. */
+        if (google_change(site->google, &request, err) < 0 && !err_catch(err, ERR_NOT_FOUND))
+            return err_wrap(err, "%s", site->pod.name);
+    } else if (tpu_delete(site->google, &site->pod, err) < 0) {
+        return -1;
+    }
+    return tell_done(&self, "Deleted");
+}
+
+int tpu_do_delete(const struct invocation *call, struct err *err)
+{
+    return take_down(call, false, err);
+}
+
+int tpu_do_cancel_queue(const struct invocation *call, struct err *err)
+{
+    return take_down(call, true, err);
+}

@@ -1,0 +1,9 @@
+/* Fitting a job to its hosts, which a pod that is still queued does not have yet. */
+#pragma once
+
+#include "target/hosts/site.h"
+#include "target/target.h"
+
+/* Checks the job's settings for hosts and sizes it. For a real submit, enters a pod that is ready.
+ */
+int sizing_fit(struct site *site, struct job *job, enum submit_mode mode, struct err *err);

@@ -1,0 +1,151 @@
+"""--recover and --delete-after, with Google's fake in front of real hosts."""
+
+import os
+import signal
+
+import pytest
+
+from support import eventually
+from support.google import PROJECT
+from support.google.apis.tpu import tpus
+from support.google.errors import GoogleError
+from support.google.fake import Delay
+from support.proxy import Lose
+from support.site import Site
+
+A, B, C = "us-east5-a", "us-east5-b", "europe-west4-a"
+UNTIL_PREEMPTED = "echo attempt $MUSTER_ATTEMPT; [ $MUSTER_ATTEMPT != 0 ] || sleep 600"
+
+
+@pytest.fixture
+def cloud(google, hosts):
+    state = tpus(google)
+    state.boot = lambda: hosts.add(2, trusting=False)
+    yield state
+    for pid in hosts.processes("supervise-pod"):
+        os.kill(pid, signal.SIGKILL)
+    assert state.most_alive <= 1
+
+
+@pytest.fixture
+def pod(muster, cloud):
+    return Site(muster, f"tpu://{PROJECT}/{A}/pod")
+
+
+def order(pod, action):
+    target = ["--target", pod.muster.env["MUSTER_TARGET"]]
+    pod.muster("tpu", action, *target, "--accelerator-type=v4-16", "--runtime-version=r", "--spot")
+
+
+def await_output(pod, text):
+    eventually(lambda: pod.job("logs", "job").out.count(text) == 2)
+
+
+def kill_supervisor(pod, hosts):
+    (pid,) = hosts.processes("supervise-pod")
+    os.kill(pid, signal.SIGKILL)
+    pod.await_state("job", "Suspended")
+
+
+def asked(google):
+    return [request.path.split("/")[5] for request in google.sent("tpu.*.create")][1:]
+
+
+def test_a_preempted_job_goes_on_in_the_next_zone_with_room(muster, google, cloud, hosts, pod):
+    order(pod, "create")
+    (muster.cwd / "code").write_text("as submitted\n")
+    flags = ["--recover", "--zones", f"{A},{B},{C}", "-b.", "--setup=cat code >~/set-up"]
+    script = f"cat code; echo $TOKEN | rev; {UNTIL_PREEMPTED}"
+    pod.submit("job", *flags, "--secret=TOKEN", "--command", script, env={"TOKEN": "hunt3r"})
+    await_output(pod, "attempt 0")
+    (muster.cwd / "code").write_text("edited since\n")
+    kept = [path.read_bytes() for path in muster.home.rglob("*") if path.is_file()]
+    assert not any(b"hunt3r" in text for text in kept)
+    cloud.full |= {A, B}
+    cloud.preempt("pod", A)
+
+    status = pod.await_state("job", "Succeeded")
+    assert status["restarts"] == 1
+    assert asked(google) == [A, B, C]
+    assert cloud.names() == [f"{C}/nodes/pod"]
+    assert google.sent("tpu.*.create")[-1].json["schedulingConfig"] == {"spot": True}
+    assert pod.job("logs", "job", "-w1").out == "as submitted\nr3tnuh\nattempt 1\n"
+    assert pod.job("logs", "job", "-w1", "--attempt=0").out.endswith("attempt 0\n")
+    assert (hosts[3].home / "set-up").read_text() == "as submitted\n"
+    assert pod.names() == ["job"]
+    assert f"is in {C}" in muster("tpu", "run", "--command=true").err
+
+
+def test_a_queue_that_does_not_move_is_left_and_the_pod_is_given_back(google, cloud, pod):
+    order(pod, "queue")
+    flags = ["--recover", "--delete-after", "--zones", f"{A},{B}", "--zone-timeout=0.3s"]
+    run = pod.start("--name=job", *flags, "--command", UNTIL_PREEMPTED).wait_for("attempt 0", 2)
+    cloud.full.add(A)
+    cloud.preempt("pod", A)
+    done = run.wait()
+    assert done.out.count("attempt 1") == 2 and "Restart 1 of job: its pod is PREEMPTED" in done.err
+    assert asked(google) == [A, B]
+    assert google.sent("tpu.*.create")[-1].json["spot"] == {}
+    assert cloud.names() == []
+    assert pod.status("job")["state"] == "Succeeded"
+    assert pod.job("logs", "job").out == "[0] attempt 1\n[1] attempt 1\n"
+
+
+def test_a_killed_supervisor_is_replaced_without_a_second_pod(google, cloud, hosts, pod):
+    order(pod, "create")
+    words = ["--recover", "--zones", f"{B},{A}", "--command", UNTIL_PREEMPTED]
+    pod.submit("job", *words)
+    await_output(pod, "attempt 0")
+    kill_supervisor(pod, hosts)
+    assert "already looks after" in pod.submit("other", *words, code=1).err
+    assert "starting another" in pod.submit("job", *words).err
+    assert pod.await_state("job", "Running")["restarts"] == 0
+
+    # This time while Google has the request in hand and has not yet acted on it.
+    google.inject("tpu.*.nodes.create", Delay(1))
+    cloud.preempt("pod", A)
+    eventually(lambda: asked(google))
+    kill_supervisor(pod, hosts)
+    assert pod.job("wait", "job", "--json").json["restarts"] == 1
+    assert set(asked(google)) == {B}
+    assert cloud.names() == [f"{B}/nodes/pod"]
+    assert pod.job("logs", "job", "--attempt=0").out == "[0] attempt 0\n[1] attempt 0\n"
+
+
+def test_a_lost_reply_or_a_failed_deletion_makes_no_second_pod(google, cloud, pod):
+    order(pod, "create")
+    cloud.preempt("pod", A)
+    google.inject("tpu.*.nodes.delete", GoogleError("FAILED_PRECONDITION"))
+    google.inject("tpu.*.nodes.create", Lose)
+    assert pod.run("--recover", "--zones", f"{B},{C}", "-w1", "--", "echo", "ran").out == "ran\n"
+    assert (set(asked(google)), cloud.names()) == ({B}, [f"{B}/nodes/pod"])
+
+
+def test_cancelling_withdraws_a_request_and_deleting_cancels(muster, google, cloud, hosts, pod):
+    order(pod, "queue")
+    pod.submit("job", "--recover", "--command", UNTIL_PREEMPTED)
+    await_output(pod, "attempt 0")
+    cloud.full.add(A)
+    cloud.preempt("pod", A)
+    eventually(lambda: "WAITING_FOR_RESOURCES" in pod.job("status", "job").err)
+    kill_supervisor(pod, hosts)
+    pod.job("cancel", "job")
+    assert (pod.status("job")["state"], cloud.names()) == ("Cancelled", [])
+
+    cloud.full.clear()
+    pod.submit("job", "--recover", "--command", f"trap 'echo saved' TERM; {UNTIL_PREEMPTED}")
+    await_output(pod, "attempt 0")
+    target = ["--target", muster.env["MUSTER_TARGET"]]
+    assert "--yes" in muster("tpu", "delete", *target, code=1).err
+    muster("tpu", "delete", *target, "--yes")
+    assert (pod.status("job")["state"], cloud.names()) == ("Cancelled", [])
+    assert pod.job("logs", "job").out.count("saved") == 2
+
+
+def test_a_jobs_own_failure_costs_no_pod(google, cloud, pod):
+    order(pod, "create")
+    assert pod.run("--recover", "--json", "--command=exit 4", code=4).json["restarts"] == 3
+    google.put("tpu", f"locations/{B}/nodes/pod", id="1", state="PREEMPTED")
+    assert "another pod called" in pod.run("--recover", "--zones", B, "--", "true", code=125).err
+    assert "--setup" in pod.run("--delete-after", "--setup=false", "--", "true", code=1).err
+    assert (asked(google), cloud.names()) == ([], [f"{B}/nodes/pod"])

@@ -1,0 +1,179 @@
+"""Real sshd and tmux hosts on loopback addresses, each with its own home, /tmp and processes."""
+
+import contextlib
+import os
+import random
+import shutil
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from support import ROOT, eventually
+
+USER = "tester"
+UID = 4242
+
+# A host dies with the thread that started it, which must outlast one request to a fake.
+_LAUNCHER = ThreadPoolExecutor(1)
+
+# Neither sudo nor reboot is the real one.
+PROGRAMS = {
+    "sudo": '[ "$1" != -n ] || shift; exec "$@"',
+    "reboot": "touch /tmp/rebooted",
+}
+
+
+def missing():
+    """Why there can be no hosts here, or None."""
+    if os.geteuid() != 0 or Path("/proc/self/uid_map").read_text().split()[2] == "1":
+        return "SSH hosts need root"
+    absent = [name for name in ("sshd", "ssh", "tmux", "rsync") if not shutil.which(name)]
+    return f"SSH hosts need {', '.join(absent)}" if absent else None
+
+
+def make_key(path):
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", path], check=True)
+    return " ".join(Path(f"{path}.pub").read_text().split()[:2])
+
+
+class Host:
+    """`home` and `tmp` are its folders as seen from outside. `keys` lists who may log in."""
+
+    def __init__(self, folder, address, rsync):
+        self.folder, self.address = folder, address
+        self.home, self.tmp, self.keys = folder / "home", folder / "tmp", folder / "keys"
+        for path in (self.home, self.tmp, folder / "bin"):
+            path.mkdir(parents=True)
+        folder.chmod(0o755)
+        self.tmp.chmod(0o1777)
+        os.chown(self.home, UID, UID)
+        self.key = make_key(folder / "host_key")
+        self.keys.touch()
+        if not rsync:
+            (folder / "no-rsync").touch()
+        for name, text in PROGRAMS.items():
+            (folder / "bin" / name).write_text(f"#!/bin/sh\n{text}\n")
+            (folder / "bin" / name).chmod(0o755)
+        users = [f"{name}:x:{UID}:{UID}::/home/{USER}:/bin/bash" for name in (USER, "ada_os")]
+        users += ["root:x:0:0::/root:/bin/false", "sshd:x:99:99::/run/sshd:/bin/false"]
+        users += ["other:x:4243:4243::/home/other:/bin/bash"]
+        (folder / "passwd").write_text("".join(f"{user}\n" for user in users))
+        (folder / "shadow").write_text(f"{USER}:*:::::::\nada_os:*:::::::\n")
+        (folder / "group").write_text(f"root:x:0:\ntty:x:5:\n{USER}:x:{UID}:\n")
+        (folder / "sshd_config").write_text(
+            f"ListenAddress {address}\nHostKey /run/host/host_key\nPidFile none\n"
+            "AuthorizedKeysFile /run/host/keys\nStrictModes no\nUsePAM no\nPermitRootLogin no\n"
+            "PasswordAuthentication no\nSetEnv PATH=/run/host/bin:/usr/bin:/bin\n"
+        )
+        self.boot()
+
+    def boot(self):
+        unshare = ["unshare", "--pid", "--mount", "--uts", "--mount-proc", "--kill-child"]
+        command = [ROOT / "tests/bed/ssh-host", self.folder, self.folder.name]
+        with (self.folder / "log").open("ab") as log:
+            self._process = _LAUNCHER.submit(
+                subprocess.Popen,
+                ["setpriv", "--pdeathsig", "KILL", *unshare, *command],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            ).result()
+
+    def _listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex((self.address, 22)) == 0
+
+    def await_boot(self):
+        eventually(lambda: self._process.poll() is not None or self._listens())
+        assert self._process.poll() is None, (self.folder / "log").read_text()
+
+    def power_off(self):
+        """Ends every process on it at once."""
+        self._process.kill()
+        self._process.wait()
+        eventually(lambda: not self._listens())
+
+    @property
+    def logins(self):
+        return (self.folder / "log").read_text().count("Accepted publickey")
+
+    def write(self, path, text=""):
+        """Makes a file of the user's in the home."""
+        file = self.home / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+        for part in [Path(path), *Path(path).parents]:
+            os.chown(self.home / part, UID, UID)
+
+    def files(self, folder):
+        """The text of each file under a folder of the home."""
+        top = self.home / folder
+        found = (path for path in top.rglob("*") if path.is_file() and not path.is_symlink())
+        return {str(path.relative_to(top)): path.read_text() for path in found}
+
+
+class Hosts(list):
+    """The hosts of one test, and an `ssh` on muster's PATH that knows them as h0, h1 and so on."""
+
+    def __init__(self, muster, folder, fast_kex=True):
+        self.muster, self.folder = muster, folder / "hosts"
+        (self.folder / "bin").mkdir(parents=True)
+        self.network = f"127.{random.randrange(16, 250)}.{random.randrange(250)}"
+        self.user_key = make_key(self.folder / "id")
+        self.config, self.known = self.folder / "config", self.folder / "known_hosts"
+        self.config.write_text(
+            # The default exchange of keys takes most of a test's time.
+            "KexAlgorithms curve25519-sha256\n"
+            * fast_kex
+            + f"Match originalhost h*\n User {USER}\n IdentityFile {self.folder}/id\n"
+            f" UserKnownHostsFile {self.known}\n"
+        )
+        # ssh finds the home in the password database, whatever $HOME says.
+        self.ssh = self.folder / "bin/ssh"
+        self.ssh.write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -F {self.config} "$@"\n')
+        self.ssh.chmod(0o755)
+        muster.env["PATH"] = f"{self.ssh.parent}:{muster.env['PATH']}"
+
+    def add(self, count, rsync=True, trusting=True):
+        """Boots more hosts and returns them. Unless `trusting`, they let nobody in as yet."""
+        added = []
+        for index in range(len(self), len(self) + count):
+            host = Host(self.folder / f"h{index}", f"{self.network}.{index + 1}", rsync)
+            self.append(host)
+            added.append(host)
+            self.configure(f"Host h{index}\n HostName {host.address}\n")
+            with self.known.open("a") as known:
+                known.write(f"{host.address} {host.key}\n")
+            if trusting:
+                host.keys.write_text(f"{self.user_key}\n")
+        for host in added:
+            host.await_boot()
+        return added
+
+    def configure(self, text):
+        with self.config.open("a") as config:
+            config.write(text)
+
+    @property
+    def target(self):
+        return "ssh://" + ",".join(host.folder.name for host in self)
+
+    def sh(self, index, command):
+        """Runs a command on a host, without muster, and returns its output."""
+        argv = [self.ssh, "-n", "-oBatchMode=yes", f"h{index}", command]
+        return subprocess.run(argv, check=True, capture_output=True, text=True).stdout
+
+    def processes(self, word):
+        """The ids of this test's muster processes that have `word` among their arguments."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                words = (process / "cmdline").read_bytes().decode(errors="replace").split("\0")
+                if word in words and any(str(self.muster.home) in each for each in words):
+                    found.append(int(process.name))
+        return found
+
+    def close(self):
+        for host in self:
+            host.power_off()
