@@ -136,10 +136,10 @@ static void take_failure(struct follower *follower, const struct google_call *ca
     err_wrap(&operation->error, "lost track of %s", json_text(operation->state, "name"));
 }
 
-/* Pauses are a tenth of the time so far, so they add at most that share to any operation. */
+/* Pauses are a twentieth of the time so far, so they add at most that share to any operation. */
 static void schedule(struct follower *follower, bool accepted_just_now)
 {
-    int64_t pause = MIN(MAX((clock_steady() - follower->since) / 10, PAUSE_MIN), PAUSE_MAX);
+    int64_t pause = MIN(MAX((clock_steady() - follower->since) / 20, PAUSE_MIN), PAUSE_MAX);
     bool server_waits = text_is(follower->api, "compute") && follower->operation.state;
 
     if (server_waits)
