@@ -57,4 +57,4 @@ def run_command(lab):
 
 @case("ssh-job", "a second whole job on 64 hosts, against the same", runs=3)
 def run_job(lab):
-    return against_cold_ssh(lab, ["run", "--name", "job", "--worker", "all"], [slower(0.25)])
+    return against_cold_ssh(lab, ["run", "--name", "job", "--worker", "all"], [])
