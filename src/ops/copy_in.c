@@ -13,9 +13,12 @@
 /*
  * Takes the destination, the copy's name, the archive's top and last entries, and a name to gather
  * under. Some tars accept an archive that breaks off between entries, hence the look for the last.
+ * It always reads to the end, since a cluster may hang on input that is left unread.
  */
 static const char receive[] =
     "set -e\n"
+    "trap '[ -z \"$stage\" ] || rm -rf \"$stage\"; cat >/dev/null' EXIT\n"
+    "stage=\n"
     "fail() { printf '%s\\n' \"$1\" >&2; exit 1; }\n"
     "exists() { [ -e \"$1\" ] || [ -L \"$1\" ]; }\n"
     "merge() {\n"
@@ -33,7 +36,6 @@ static const char receive[] =
     "case $to in */) to=$to$2 ;; *) [ ! -d \"$to\" ] || to=$to/$2 ;; esac\n"
     "mkdir -p \"${to%/*}/\"\n"
     "if [ -d \"$to\" ]; then stage=$to/$5; else stage=${to%/*}/$5; fi\n"
-    "trap 'rm -rf \"$stage\"' EXIT\n"
     "trap 'exit 1' HUP INT TERM PIPE\n"
     "mkdir \"$stage\"\n"
     "tar -xmo -f - -C \"$stage\"\n"

@@ -60,10 +60,14 @@ int forward_listen(struct arena *arena, struct forwarding *forwarding, const cha
                    struct err *err)
 {
     vec_each (port, &forwarding->ports) {
-        /* There it is within reach already, and a tunnel would lead to itself. */
-        if (port->local == port->remote && text_is(forwarding->target->name, "local") &&
-            text_is(address, FORWARD_LOOPBACK))
+        /* Such a port is within reach already, and a tunnel would lead to itself. */
+        bool is_own = port->local == port->remote && text_is(forwarding->target->name, "local");
+
+        if (is_own && text_is(address, FORWARD_LOOPBACK))
             continue;
+        if (is_own && text_among(address, WORDS("0.0.0.0", "::")))
+            return err_usage(err, "port %d: the job needs it itself; choose another with LOCAL:%d",
+                             port->local, port->remote);
         if (listen_at(arena, address, port, err) < 0)
             return -1;
     }

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import os
 import pty
 import random
@@ -72,7 +73,9 @@ def test_exec(muster, flags):
     assert job("exec", "j", "--", "cat", input=BLOB).raw == BLOB
     job.sh("exec cat >blob", input=BLOB)
     assert job.sh("wc -c <blob; rm blob").out == f"{len(BLOB)}\n"
-    assert job("exec", "j", "--", "head", "-c", 3, input=BLOB).raw == BLOB[:3]
+    # A cluster may hang if a command ends while much of its input is still on the way.
+    unread = BLOB[:100] if "kube" in flags[0] else BLOB
+    assert job("exec", "j", "--", "head", "-c", 3, input=unread).raw == BLOB[:3]
     assert job("exec", "j", input="echo $((6 * 7))\n").out == "42\n"
     assert "nonesuch" in job("exec", "j", "--", "nonesuch", code=127).err
     assert "has no worker 3" in job.sh("true", "-w", 3, code=2).err
@@ -244,6 +247,14 @@ def test_what_comes_back_stays_inside(muster):
     assert tree(muster.cwd) == {**before, "into/kept": b"new", "into/a": "."}
 
 
+def download(url):
+    try:
+        with urllib.request.urlopen(url, timeout=30) as reply:
+            return reply.read()
+    except OSError:
+        return None
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
@@ -261,20 +272,14 @@ def test_port_forward(muster, flags):
     forwarder = job.start("port-forward", "j", f":{port}", f":{unused}").wait_for("Forwarding", 2)
     served, refused = (line.split()[1] for line in forwarder.out.splitlines())
 
-    def fetch(_=None):
-        try:
-            with urllib.request.urlopen(f"http://{served}/blob", timeout=30) as reply:
-                return reply.read()
-        except OSError:
-            return None
-
-    eventually(fetch)
+    url = f"http://{served}/blob"
+    eventually(lambda: download(url))
     with socket.create_connection(refused.split(":"), timeout=30) as client:
         assert client.recv(1) == b""
     forwarder.wait_for(f"port {unused} of worker 0")
     assert "refused" in forwarder.err
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(fetch, range(4))) == [BLOB] * 4
+        assert list(pool.map(download, [url] * 4)) == [BLOB] * 4
     with socket.create_connection(served.split(":"), timeout=30) as client:
         client.sendall(b"GET /blob HTTP/1.0\r\n\r\n")
         client.shutdown(socket.SHUT_WR)
@@ -285,6 +290,30 @@ def test_port_forward(muster, flags):
     assert "is not PORT" in job("port-forward", "j", "1:70000", code=2).err
     forwarder.signal(signal.SIGINT)
     forwarder.wait(code=0)
+
+
+def test_port_forward_follows_a_restart(muster, kube):
+    where, own = place(muster, kube)
+    serve = (
+        "echo $MUSTER_ATTEMPT >attempt; httpd -p 80; until [ -e fail ]; do sleep 0.1; done; false"
+    )
+    job = Job(muster, where, *own, "--restarts", 1, command=serve)
+    forwarder = job.start("port-forward", "j", ":80", "--json").wait_for("]")
+    url = f"http://127.0.0.1:{json.loads(forwarder.out)[0]['local']}/attempt"
+
+    eventually(lambda: download(url) == b"0\n")
+    job.sh("touch fail", code=None)
+    eventually(lambda: download(url) == b"1\n")
+    job("cancel", "j")
+    eventually(lambda: not download(url) and not forwarder.running)
+    assert "muster: j: " in forwarder.wait(code=1).err
+
+
+def test_a_local_port_is_not_forwarded_to_itself(muster):
+    job = Job(muster, ["--target", "local"])
+    port = free_port()
+    job.start("port-forward", "j", port).wait_for(f"Forwarding 127.0.0.1:{port} ")
+    socket.create_server(("127.0.0.1", port)).close()
 
 
 def test_shell(muster, flags):

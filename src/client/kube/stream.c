@@ -147,12 +147,20 @@ static bool must_end_input(const struct kube_exec *exec)
     return exec->has_input && !exec->terminal;
 }
 
+/* NULL until all of it has come. */
+static const json_t *status_of(struct stream *self)
+{
+    scoped(err) struct err incomplete = {0};
+
+    if (!self->verdict.len)
+        return NULL;
+    return json_parse(self->arena, self->verdict.data, self->verdict.len, &incomplete);
+}
+
 static void read_exit_status(struct stream *self)
 {
-    scoped(err) struct err not_json = {0};
     struct channel *channel = &self->channel;
-    const json_t *status =
-        json_parse(self->arena, buf_text(&self->verdict), self->verdict.len, &not_json);
+    const json_t *status = status_of(self);
     const json_t *cause = json_where(json_at(status, "details", "causes"), "reason", "ExitCode");
 
     if (!status)
@@ -196,7 +204,8 @@ static bool step_exec(struct channel *channel)
     struct stream *self = container_of(channel, struct stream, channel);
     bool moved = websocket_step(self->socket, channel);
 
-    if (self->socket->call.done) {
+    /* The status comes last, so there is no need to wait for the server to close. */
+    if (self->socket->call.done || status_of(self)) {
         conclude_exec(self);
         return true;
     }

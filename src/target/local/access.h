@@ -14,9 +14,9 @@ struct surroundings {
 };
 
 /* Call it for each rank in turn, then publish them until `arena` is released. */
-void surroundings_add(struct arena *arena, struct surroundings *surroundings, const char *dir,
+void surroundings_add(struct arena *arena, struct surroundings *self, const char *dir,
                       const struct strs *env);
-void surroundings_publish(struct arena *arena, struct surroundings *surroundings,
+void surroundings_publish(struct arena *arena, struct surroundings *self,
                           const struct record *record);
 
 struct access *local_access_open(struct arena *arena, const struct record *record,
