@@ -103,10 +103,10 @@ static json_t *pod_failure_rules(const struct draft *draft, int workers)
     return rules;
 }
 
-/* Only the message tells the time limit from the other failures by a pod failure rule. */
-static json_t *time_limit_rule(struct arena *arena, int code)
+/* Only the message tells a limit from the other failures by a pod failure rule. */
+static json_t *limit_rule(struct arena *arena, int code)
 {
-    return json_make("{s:s, s:s, s:[s], s:[s]}", "name", "endAtTimeLimit", "action", "FailJobSet",
+    return json_make("{s:s, s:s, s:[s], s:[s]}", "name", "endAtLimit", "action", "FailJobSet",
                      "onJobFailureReasons", "PodFailurePolicy", "onJobFailureMessagePatterns",
                      arena_printf(arena, "exit code %d ", code));
 }
@@ -119,7 +119,7 @@ static json_t *failure_policy(struct arena *arena, const struct job *job)
     return json_make(
         "{s:i, s:s, s:[o*{s:s, s:s, s:[s]}]}", "maxRestarts",
         MIN(policy->restarts, policy->max_attempts - 1), "restartStrategy", "BlockingRecreate",
-        "rules", limit_code ? time_limit_rule(arena, limit_code) : NULL, "name", "restartForFree",
+        "rules", limit_code ? limit_rule(arena, limit_code) : NULL, "name", "restartForFree",
         "action", "RestartJobSetAndIgnoreMaxRestarts", "onJobFailureReasons", "PodFailurePolicy");
 }
 

@@ -166,7 +166,7 @@ static struct ending ending_of(struct arena *arena, const struct worker_pod *wor
         ending.exit_code = note.exit_code;
         ending.reason = restart_explain_cap(arena, note.exit_code == NONE
                                                        ? "was not started"
-                                                       : exit_code_explain(arena, note.exit_code));
+                                                       : explain_exit(arena, terminated, code));
     } else if (disrupted) {
         ending.time = ns_of(json_text(disrupted, "lastTransitionTime"));
         ending.reason = arena_printf(arena, "was preempted (%s)",

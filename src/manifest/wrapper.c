@@ -62,15 +62,28 @@ static int charged_code(const struct restart_policy *policy)
     return code;
 }
 
+/* Older JobSets refuse the rule that acts on the limit code, so the default cap goes without. */
+static bool expects_cap(const struct job *job)
+{
+    return settings_has(&job->settings, "max-attempts") &&
+           settings_has(&job->settings, "restart-on-exit-codes");
+}
+
 int wrapper_limit_code(const struct job *job)
 {
     int code = USUAL_LIMIT_CODE;
 
-    if (!job->limits.time_limit || !job->restart.restarts)
+    if (!job->restart.restarts || !(job->limits.time_limit || expects_cap(job)))
         return 0;
     while (code < 255 && (job->restart.is_free[code] || code == charged_code(&job->restart)))
         code++;
     return code;
+}
+
+/* The code that comes nearest to ending the job for good. */
+static int final_code(const struct job *job)
+{
+    return wrapper_limit_code(job) ? wrapper_limit_code(job) : charged_code(&job->restart);
 }
 
 static void add_ranks(struct buf *out, const struct job *job, const struct variables *variables,
@@ -85,10 +98,10 @@ static void add_ranks(struct buf *out, const struct job *job, const struct varia
     }
 }
 
-/* The controller would restart a free code for ever, so the last attempt hides it in the note. */
-static void add_last_attempt(struct arena *arena, struct buf *out,
-                             const struct restart_policy *policy)
+/* The controller knows no cap, so the last attempt hides in the note a code that would restart. */
+static void add_last_attempt(struct arena *arena, struct buf *out, const struct job *job)
 {
+    const struct restart_policy *policy = &job->restart;
     struct strs codes = {0};
 
     for (int code = 1; code < 256; code++) {
@@ -100,7 +113,9 @@ static void add_last_attempt(struct arena *arena, struct buf *out,
                    "[ ${" WRAPPER_ATTEMPT ":-0} -lt %d ] || case $_m_code in\n"
                    "  %s) _m_note capped code=$_m_code; exit %d ;;\n"
                    "esac\n",
-                   policy->max_attempts - 1, strs_join(arena, &codes, "|"), charged_code(policy));
+                   policy->max_attempts - 1,
+                   wrapper_limit_code(job) ? "[1-9]*" : strs_join(arena, &codes, "|"),
+                   final_code(job));
 }
 
 /* The profile matches the plug-in that the node has. The job's own values are put back after it. */
@@ -139,13 +154,11 @@ static void add_grace_period(struct buf *out, const struct job *job)
 
 static void add_watchdog(struct buf *out, const struct job *job)
 {
-    int charged = charged_code(&job->restart), fatal = wrapper_limit_code(job);
-
-    watchdog_add_setup(out, job, charged, fatal ? fatal : charged);
+    watchdog_add_setup(out, job, charged_code(&job->restart), final_code(job));
     buf_puts(out, "_m_run() { exec \"$@\" >&5 2>&6 5>&- 6>&-; }\n");
 }
 
-/* The command must not be taken to have reached the time limit. */
+/* The command must not be taken to have reached a limit. */
 static void add_limit_disguise(struct buf *out, const struct job *job)
 {
     if (wrapper_limit_code(job))
@@ -183,7 +196,7 @@ char *wrapper_script(struct arena *arena, const struct job *job, const struct va
     buf_puts(&out, functions);
     buf_printf(&out, "echo '%.*s' >&2\n", (int)strlen(WRAPPER_MARKER) - 1, WRAPPER_MARKER);
     buf_printf(&out, "[ ${" WRAPPER_ATTEMPT ":-0} -lt %d ] || { _m_note capped; exit %d; }\n",
-               job->restart.max_attempts, charged_code(&job->restart));
+               job->restart.max_attempts, final_code(job));
     if (job->command)
         buf_puts(&out, "set -- \"$(command -v bash || echo /bin/sh)\" -c \"$1\"\n");
     buf_puts(&out, VARIABLES_BEGIN);
@@ -205,7 +218,7 @@ char *wrapper_script(struct arena *arena, const struct job *job, const struct va
     if (limited)
         watchdog_add_end(&out);
     buf_puts(&out, twins ? twin_parting : "");
-    add_last_attempt(arena, &out, &job->restart);
+    add_last_attempt(arena, &out, job);
     add_limit_disguise(&out, job);
     buf_puts(&out, "[ $_m_code = 0 ] || _m_note failed\nexit $_m_code\n");
     return buf_copy(arena, &out);

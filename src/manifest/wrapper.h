@@ -25,7 +25,10 @@ struct wrapper_place {
 char *wrapper_script(struct arena *arena, const struct job *job, const struct variables *variables,
                      struct wrapper_place place);
 
-/* The code that it exits with at the time limit, and only then; 0 if no restart could follow. */
+/*
+ * The code that it exits with at the time limit or the cap on attempts, and only then, to end the
+ * job though restarts are left; 0 if the job needs none.
+ */
 int wrapper_limit_code(const struct job *job);
 
 /* The words that give a command the variables of this container's worker; none if not ours. */

@@ -156,6 +156,17 @@ def test_listed_codes_restart_for_free_up_to_the_cap(site):
     assert "--max-attempts" in status["first_failure"]["reason"]
 
 
+def test_the_cap_ends_a_job_with_its_own_code_though_budget_is_left(site):
+    flags = ["--restart-on-exit-codes", 42, "--max-attempts", 2, "--restarts", 3, "--command"]
+    for code in (42, 7):
+        script = f"echo ran $MUSTER_ATTEMPT; exit $((MUSTER_ATTEMPT ? {code} : 42))"
+        site.submit(f"last-{code}", *flags, script)
+    for code in (42, 7):
+        status = site.job("wait", f"last-{code}", "--json", code=code).json
+        assert (status["restarts"], status["first_failure"]["last_lines"]) == (1, ["ran 1"])
+        assert "--max-attempts" in status["first_failure"]["reason"]
+
+
 def test_a_worker_that_exits_0_on_sigterm_has_not_finished(site):
     # Its parent is what keeps it: the container's wrapper, or the supervisor.
     script = f"trap 'echo saved; exit 0' TERM; kill $PPID; {{ {FOREVER}; }} 2>/dev/null"
