@@ -1,6 +1,7 @@
 """Reading and following jobs on a cluster, through preemption and a network that misbehaves."""
 
 import itertools
+import time
 
 import pytest
 
@@ -51,6 +52,23 @@ def test_no_line_is_lost_or_repeated_when_connections_break(kube_site, kube):
     assert sum(map(is_log, proxy.requests)) > 5
     cuts = itertools.count(12)
     assert kube_site.job("logs", "rough", "--worker", 1).out.split() == expected
+
+
+def test_a_log_that_keeps_ending_is_asked_for_ever_more_rarely(kube_site, kube):
+    asked = []
+
+    def as_in_a_crash_loop(request):
+        if is_log(request):
+            asked.append(time.monotonic())
+            return Reply(200, "2026-01-01T00:00:00.000000001Z crashed\n")
+        return None
+
+    kube.proxy(as_in_a_crash_loop)
+    run = kube_site.start("--name", "loop", "--grace-period", 0, "--", "sleep", 600)
+    eventually(lambda: asked[5])
+    assert asked[5] - asked[4] >= 1.5
+    kube_site.job("cancel", "loop")
+    assert run.wait(code=130).out == "crashed\n"
 
 
 def test_preemption_restarts_for_free_and_a_deleted_pod_is_a_failure(kube_site, kube):

@@ -74,8 +74,13 @@ static int on_data(struct http_call *call, const char *data, size_t len)
         stream->full = true;
         return -1;
     }
+
+    size_t held = stream->text.len;
+
     stream->failures = 0;
     log_cursor_feed(&stream->cursor, data, len, &stream->text);
+    if (stream->text.len > held)
+        stream->lulls = 0;
     return 0;
 }
 
@@ -107,12 +112,17 @@ static void start_call(struct log_stream *stream, bool growing)
     stream->due = NEVER;
 }
 
+static int64_t reconnect_delay(int tries)
+{
+    return MIN((int64_t)RECONNECT_DELAY << MIN(tries, 8), RECONNECT_DELAY_MAX);
+}
+
 static void note_failure(struct log_stream *stream)
 {
     scoped(err) struct err cause = {0};
 
     kube_refusal(stream->call, &cause);
-    stream->due += MIN((int64_t)RECONNECT_DELAY << MIN(stream->failures, 8), RECONNECT_DELAY_MAX);
+    stream->due += reconnect_delay(stream->failures);
     stream->failures++;
     /* While the worker runs, its node or the API server may yet come back. */
     if (cause.kind == ERR_NOT_FOUND || cause.kind == ERR_DENIED ||
@@ -132,8 +142,8 @@ static void conclude_call(struct log_stream *stream)
         log_cursor_finish(&stream->cursor, &stream->text);
         if (stream->tail != ALL_LINES)
             cut_to_tail(stream, true);
-        else
-            stream->due += RECONNECT_DELAY;
+        else /* a container that waits to be restarted ends each call at once, for minutes */
+            stream->due += reconnect_delay(stream->lulls++);
         stream->finished = stream->last_call;
         if (stream->finished && stream->cursor.complained)
             err_set(&stream->error, ERR_NOT_FOUND, "its node no longer has the log");
@@ -148,6 +158,9 @@ void log_stream_poll(struct log_stream *stream, bool growing)
 {
     if (stream->call && stream->call->done)
         conclude_call(stream);
+    /* The last lines are not worth a wait, as the pod may soon be deleted. */
+    if (!growing && !stream->call && !stream->failures)
+        stream->due = 0;
     if (stream->finished || (stream->full && stream->idle))
         stream->due = NEVER;
     else if (!stream->call && (stream->full || clock_steady() >= stream->due))

@@ -21,6 +21,7 @@ struct log_stream {
     bool last_call; /* the log was complete when `call` began */
     bool full;      /* `call` was broken off because `text` was not being taken */
     int failures;   /* in a row */
+    int lulls;      /* calls that have ended since there was last anything new */
 };
 
 void log_stream_open(struct log_stream *stream, struct kube *kube, const struct kube_job *job,
