@@ -87,6 +87,18 @@ def test_preemption_restarts_for_free_and_a_deleted_pod_is_a_failure(kube_site, 
     assert status["first_failure"]["rank"] == 1
 
 
+def test_a_name_is_not_reused_while_its_workers_still_answer_to_it(kube_site, kube):
+    script = f"trap '' TERM; echo ready; {FOREVER}"
+    kube_site.submit("same", "--grace-period", 4, "--command", script)
+    kube_site.await_state("same", "Running")
+    eventually(lambda: kube_site.job("logs", "same").out)
+    old = pod_of(kube, 0)
+    kube_site.job("cancel", "same")
+    kube_site.submit("same", "--", "true")
+    running = kube.list("Pod", fieldSelector="status.phase=Running")
+    assert old not in [pod["metadata"]["name"] for pod in running]
+
+
 def test_a_queued_job_is_waited_for(kube_site, kube):
     queue = kube.queue({"cpu": "15m"})
     kube_site.submit("holder", "--cpus", "10m", "--grace-period", 0, "--", "sleep", 600)

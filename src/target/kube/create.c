@@ -9,6 +9,7 @@
 
 #define CLEARING_TIMEOUT MINUTE
 #define CLEARING_INTERVAL 50
+#define STOPPING_MARGIN (10 * SECOND)
 
 static json_t *post(struct arena *arena, struct kube *kube, const struct kube_kind *kind,
                     const json_t *object, bool trial, struct err *err)
@@ -36,27 +37,47 @@ int create_trial(struct target *target, const struct manifest *manifest, struct 
                : -1;
 }
 
-/* The new JobSet's Jobs will have the old ones' names, and its controller might adopt those. */
-static int await_clearing(struct kube *kube, const char *name, struct err *err)
+/* Whether the pod may yet stop. Past its grace period, its node is likely to be dead. */
+static bool is_worth_awaiting(const json_t *pod, int64_t waited)
 {
-    for (int64_t began = clock_steady(); clock_steady() - began < CLEARING_TIMEOUT;) {
+    return pod && (waited - STOPPING_MARGIN) / SECOND <
+                      json_int(pod, 0, "spec", "terminationGracePeriodSeconds");
+}
+
+/*
+ * The new JobSet's Jobs will have the old ones' names, and its controller might adopt those. Its
+ * pods will have the old ones' host names, so MASTER_ADDR could lead to a worker that is stopping.
+ */
+static int await_clearing(struct target *target, const char *name, struct err *err)
+{
+    struct kube *kube = kube_of(target);
+    bool told = false;
+
+    for (int64_t began = clock_steady();;) {
         scoped(arena) struct arena arena = {0};
         scoped(err) struct err unknown = {0};
-        const char *path =
-            kube_query(&arena, kube_children_path(&arena, kube, &kube_jobs, name), "limit", "1");
-        struct http_call *jobs = kube_start(&arena, kube, "GET", path, NULL);
+        struct leftovers left = leftovers_start(&arena, kube, name);
         const json_t *old = kube_call(&arena, kube, "GET",
                                       kube_path(&arena, kube, &kube_jobsets, name), NULL, &unknown);
+        int64_t waited = clock_steady() - began;
 
         /* A JobSet that is not being deleted is a rival's, which the create will report. */
-        if (old ? !json_at(old, "metadata", "deletionTimestamp")
-                : !json_array_size(json_at(kube_wait(&arena, jobs, &unknown), "items")))
+        if (old && !json_at(old, "metadata", "deletionTimestamp"))
             return 0;
-        if (loop_sleep(CLEARING_INTERVAL + (clock_steady() - began) / 10, err) < 0)
+        if (is_worth_awaiting(leftover_of(&arena, left.pods), waited)) {
+            if (!told)
+                report_notice(target->report, "Waiting for the workers of the earlier %s to stop",
+                              name);
+            told = true;
+        } else if (!old && !leftover_of(&arena, left.jobs)) {
+            return 0;
+        } else if (waited >= CLEARING_TIMEOUT) {
+            err_fail(err, "%s: an earlier job of that name is still being removed", name);
+            return err_hint(err, "try again later, or choose another --name");
+        }
+        if (loop_sleep(MIN(CLEARING_INTERVAL + waited / 10, SECOND), err) < 0)
             return -1;
     }
-    err_fail(err, "%s: an earlier job of that name is still being removed", name);
-    return err_hint(err, "try again later, or choose another --name");
 }
 
 static int make_room(struct target *target, const json_t *jobset, const struct preflight *found,
@@ -73,7 +94,7 @@ static int make_room(struct target *target, const json_t *jobset, const struct p
             return -1;
         report_notice(target->report, "Replacing the finished job %s", name);
     }
-    return await_clearing(kube_of(target), name, err);
+    return await_clearing(target, name, err);
 }
 
 /*

@@ -25,16 +25,33 @@ static struct http_call *start_trial(struct preflight *self, const struct kube_k
     return kube_start(self->arena, kube, "POST", kube_create_path(self->arena, kube, kind, true), object);
 }
 
+struct leftovers leftovers_start(struct arena *arena, struct kube *kube, const char *name)
+{
+    const char *jobs = kube_children_path(arena, kube, &kube_jobs, name);
+    const char *pods = kube_query(arena, kube_children_path(arena, kube, &kube_pods, name),
+                                  "fieldSelector", "status.phase=Running");
+
+    return (struct leftovers){
+        kube_start(arena, kube, "GET", kube_query(arena, jobs, "limit", "1"), NULL),
+        kube_start(arena, kube, "GET", kube_query(arena, pods, "limit", "1"), NULL),
+    };
+}
+
+const json_t *leftover_of(struct arena *arena, struct http_call *call)
+{
+    scoped(err) struct err unknown = {0};
+
+    return json_array_get(json_at(kube_wait(arena, call, &unknown), "items"), 0);
+}
+
 struct preflight preflight_start(struct arena *arena, struct target *target, const struct job *job,
                                  const json_t *jobset)
 {
     struct preflight self = {.arena = arena, .target = target, .job = job};
     struct kube *kube = kube_of(target);
-    const char *jobs =
-        kube_query(arena, kube_children_path(arena, kube, &kube_jobs, job->name), "limit", "1");
 
     self.namesake = start_get(&self, &kube_jobsets, job->name);
-    self.leftovers = kube_start(arena, kube, "GET", jobs, NULL);
+    self.leftovers = leftovers_start(arena, kube, job->name);
     for (size_t i = 0; i < KUEUE_VERSIONS; i++) {
         struct kube_kind queues = {kueue_versions[i], "localqueues"};
         struct kube_kind priorities = {kueue_versions[i], "workloadpriorityclasses", true};
@@ -237,7 +254,6 @@ static int check_queue(struct preflight *self, size_t *kueue, struct manifest_fa
 
 int preflight_finish(struct preflight *self, struct manifest_facts *facts, struct err *err)
 {
-    scoped(err) struct err unknown = {0};
     size_t kueue = 0;
 
     if (check_namesake(self, err) < 0)
@@ -253,7 +269,7 @@ int preflight_finish(struct preflight *self, struct manifest_facts *facts, struc
         if (check_pod_trial(self, *trial, facts, err) < 0)
             return -1;
     }
-    self->has_leftovers =
-        json_array_size(json_at(kube_wait(self->arena, self->leftovers, &unknown), "items"));
+    self->has_leftovers = leftover_of(self->arena, self->leftovers.jobs) ||
+                          leftover_of(self->arena, self->leftovers.pods);
     return 0;
 }

@@ -11,6 +11,16 @@
 #define KUEUE_VERSIONS 2
 extern const char *const kueue_versions[KUEUE_VERSIONS];
 
+/* Requests for one Job and one running pod of the JobSets that have had some name. */
+struct leftovers {
+    struct http_call *jobs, *pods;
+};
+
+struct leftovers leftovers_start(struct arena *arena, struct kube *kube, const char *name);
+
+/* What one of those requests found; NULL for nothing, or if it was refused. */
+const json_t *leftover_of(struct arena *arena, struct http_call *call);
+
 struct preflight {
     /* Set this if a queue or priority class that is missing can be made, and so is no error. */
     bool can_set_up;
@@ -18,7 +28,7 @@ struct preflight {
     /* What preflight_finish() found, besides the facts. */
     bool lacks_jobset;    /* the cluster does not serve JobSets */
     const char *replaces; /* the uid of a finished job of the same name, or NULL */
-    bool has_leftovers;   /* Jobs of an earlier JobSet of this name still exist */
+    bool has_leftovers;   /* an earlier JobSet of this name still has Jobs or running pods */
     const char *kueue_api;     /* NULL if the cluster has no Kueue that we may read */
     const char *cluster_queue; /* behind the job's queue, or NULL */
     bool lacks_queue, lacks_priority;
@@ -26,7 +36,8 @@ struct preflight {
     struct arena *arena;
     struct target *target;
     const struct job *job;
-    struct http_call *namesake, *leftovers, *pod_priority;
+    struct http_call *namesake, *pod_priority;
+    struct leftovers leftovers;
     struct kube_list queues[KUEUE_VERSIONS];
     struct http_call *queue_priorities[KUEUE_VERSIONS];
     VEC(struct http_call *) job_trials, pod_trials;
