@@ -199,3 +199,14 @@ def test_faults_name_their_cause(reach, muster, kube):
     kube.config["contexts"][0]["context"]["user"] = "ghost"
     assert "there is no user 'ghost'" in reach(code=1).err
     assert muster("run", "-t", "kube", "--image", "i", "--", "true", code=125).out == ""
+
+
+def test_a_dry_run_tells_of_a_kubeconfig_that_a_submit_could_not_use(muster):
+    words = ["job", "submit", "--target", "kube:prod", "--image", "i", "--dry-run", "--", "true"]
+    path = muster.cwd / "config"
+    for text, cause in {
+        "contexts:\n\t- name: prod\n": f"a real submit stops at {path}",
+        "contexts: [{name: dev}]\n": "there is no context named 'prod'",
+    }.items():
+        path.write_text(text)
+        assert cause in muster(*words, env={"KUBECONFIG": str(path)}).err
