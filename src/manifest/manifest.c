@@ -116,11 +116,11 @@ static json_t *failure_policy(struct arena *arena, const struct job *job)
     const struct restart_policy *policy = &job->restart;
     int limit_code = wrapper_limit_code(job);
 
-    return json_make(
-        "{s:i, s:s, s:[o*{s:s, s:s, s:[s]}]}", "maxRestarts",
-        MIN(policy->restarts, policy->max_attempts - 1), "restartStrategy", "BlockingRecreate",
-        "rules", limit_code ? limit_rule(arena, limit_code) : NULL, "name", "restartForFree",
-        "action", "RestartJobSetAndIgnoreMaxRestarts", "onJobFailureReasons", "PodFailurePolicy");
+    return json_make("{s:i, s:s, s:[o*{s:s, s:s, s:[s]}]}", "maxRestarts",
+                     MIN(policy->restarts, policy->max_attempts - 1), "restartStrategy",
+                     "BlockingRecreate", "rules", limit_code ? limit_rule(arena, limit_code) : NULL,
+                     "name", "restartForFree", "action", "RestartJobSetAndIgnoreMaxRestarts",
+                     "onJobFailureReasons", "PodFailurePolicy");
 }
 
 /* One replicated job. */

@@ -14,7 +14,8 @@
 static json_t *post(struct arena *arena, struct kube *kube, const struct kube_kind *kind,
                     const json_t *object, bool trial, struct err *err)
 {
-    json_t *made = kube_call(arena, kube, "POST", kube_create_path(arena, kube, kind, trial), object, err);
+    json_t *made =
+        kube_call(arena, kube, "POST", kube_create_path(arena, kube, kind, trial), object, err);
 
     if (!made)
         err_wrap(err, "cannot create %s %s", json_text(object, "kind"), object_name(object));

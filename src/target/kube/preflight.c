@@ -22,7 +22,8 @@ static struct http_call *start_trial(struct preflight *self, const struct kube_k
 {
     struct kube *kube = kube_of(self->target);
 
-    return kube_start(self->arena, kube, "POST", kube_create_path(self->arena, kube, kind, true), object);
+    return kube_start(self->arena, kube, "POST", kube_create_path(self->arena, kube, kind, true),
+                      object);
 }
 
 struct leftovers leftovers_start(struct arena *arena, struct kube *kube, const char *name)
@@ -56,12 +57,12 @@ struct preflight preflight_start(struct arena *arena, struct target *target, con
         struct kube_kind queues = {kueue_versions[i], "localqueues"};
         struct kube_kind priorities = {kueue_versions[i], "workloadpriorityclasses", true};
 
-        self.queues[i] =
-            kube_list_start(arena, kube, kube_path(arena, kube, &queues, NULL));
+        self.queues[i] = kube_list_start(arena, kube, kube_path(arena, kube, &queues, NULL));
         self.queue_priorities[i] =
             job->priority ? start_get(&self, &priorities, job->priority) : NULL;
     }
-    self.pod_priority = job->priority ? start_get(&self, &kube_priority_classes, job->priority) : NULL;
+    self.pod_priority =
+        job->priority ? start_get(&self, &kube_priority_classes, job->priority) : NULL;
 
     /* JobSet accepts a template that it can never make a Job or a pod of, and says nothing. */
     json_each (replicated, json_at(jobset, "spec", "replicatedJobs")) {
@@ -156,7 +157,8 @@ static int check_priority(struct preflight *self, size_t kueue, struct manifest_
     if (look_for(self, self->pod_priority, &for_pods, err) < 0 ||
         (facts->queue && look_for(self, self->queue_priorities[kueue], &for_queues, err) < 0))
         return -1;
-    self->lacks_priority = !for_pods && !for_queues && self->can_set_up && queues_is_usual_priority(name);
+    self->lacks_priority =
+        !for_pods && !for_queues && self->can_set_up && queues_is_usual_priority(name);
     if (self->lacks_priority)
         return 0;
     if (!for_pods && !for_queues) {
