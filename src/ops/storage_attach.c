@@ -350,10 +350,10 @@ static void tell_limits(const struct attachment *self)
         report_warning(session->site.report, "%s is on the network %s, and the cluster on %s",
                        backing_describe(self->arena, &self->backing),
                        link_name(self->backing.network), link_name(network_of(session)));
-    if (session->mode != SUBMIT_REAL && text_is(self->backing.address, PLACEHOLDER_ADDRESS) &&
-        self->backing.type != BACKING_DISK)
-        report_notice(session->site.report, "Assumed: %s has %lld GiB, at " PLACEHOLDER_ADDRESS,
-                      backing_describe(self->arena, &self->backing), (long long)self->backing.gib);
+    if (session->mode != SUBMIT_REAL && text_is(self->backing.address, PLACEHOLDER_ADDRESS))
+        report_notice(session->site.report, "Assumed: %s has %lld GiB%s",
+                      backing_describe(self->arena, &self->backing), (long long)self->backing.gib,
+                      self->backing.type == BACKING_DISK ? "" : ", at " PLACEHOLDER_ADDRESS);
     if (session->mode == SUBMIT_DRY && self->backing.project)
         report_notice(session->site.report,
                       "Assumed: the cluster is on the default network and lacks the driver%s",

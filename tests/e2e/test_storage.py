@@ -1,6 +1,7 @@
 """The storage commands, against the real API server and the fake of Google, and jobs' --storage."""
 
 import json
+from signal import SIGKILL
 
 import pytest
 import yaml
@@ -188,6 +189,20 @@ def test_what_is_created_is_deleted_by_the_storages_name(store, google, kind, si
         put_object(google, "other-name", "dir/file")
     store("delete", "--yes")
     assert api not in google.snapshot() and not store.names() and not store.volume()
+
+
+def test_a_killed_create_continues_on_the_cluster_that_gcloud_implies(store, google, muster):
+    google.gcloud.set("compute/zone", ZONE)
+    store.flags = ["--cluster", "demo", "--namespace", store.kube.namespace]
+    flags = [*FILESTORE, "--size", "1024", "--yes"]
+    google.durations["file.*.create"] = 2
+    first = muster.start("storage", "create", store.name, *store.flags, *flags)
+    eventually(lambda: google.resources["file"])
+    first.signal(SIGKILL)
+    store("create", *flags)
+    [sent] = google.sent("file.*.create")
+    assert f"/locations/{REGION}/instances" in sent.path and sent.json["tier"] == "REGIONAL"
+    assert store.volume()["spec"]["csi"]["volumeAttributes"]["ip"] == ADDRESS
 
 
 def test_deleting_asks_even_when_nothing_is_attached(store, google, muster):
