@@ -264,7 +264,10 @@ static int share_of_cpus(const struct shape *shape, const struct pool_refs *pool
 
     vec_each (pool, pools)
         cpus = (*pool)->cpus ? MIN(cpus, (*pool)->cpus) : cpus;
-    return MAX(1, cpus * CPU_PERCENT / 100);
+    /* GKE leaves less than one CPU of these to pods, so a worker that asked for one would wait. */
+    if (text_among(shape->machine_type, WORDS("e2-micro", "e2-small", "e2-medium")))
+        return 0;
+    return cpus * CPU_PERCENT / 100;
 }
 
 static int choose_head(const struct fitting *fitting, struct err *err)

@@ -118,6 +118,15 @@ def test_a_job_that_can_never_run_is_refused(cloud, kube):
     cloud.submit("j", "--compute-type", "l4-1", "--num-nodes", 3)
 
 
+@pytest.mark.parametrize(
+    "machine, cpus", [("e2-medium", None), ("n1-standard-1", None), ("e2-standard-2", "1")]
+)
+def test_no_whole_cpu_is_asked_of_a_machine_that_offers_less(muster, machine, cpus):
+    words = f"job submit --target kube -n j -i i -e true --dry-run --json --compute-type {machine}"
+    [worker] = pod_of(muster(*words.split()).json["items"][-1])["spec"]["containers"]
+    assert worker.get("resources", {}).get("requests", {}).get("cpu") == cpus
+
+
 @pytest.mark.standin_off
 def test_auto_provisioning_is_held_to_its_limits(cloud):
     cloud.pool("default-pool", "e2-standard-4")
