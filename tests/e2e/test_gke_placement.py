@@ -118,6 +118,14 @@ def test_a_job_that_can_never_run_is_refused(cloud, kube):
     cloud.submit("j", "--compute-type", "l4-1", "--num-nodes", 3)
 
 
+@pytest.mark.standin_off
+def test_a_pool_that_has_grown_counts_with_the_nodes_that_it_has(cloud):
+    cloud.pool("grown", "g2-standard-12", 2, real=True)["initialNodeCount"] = 0
+    cloud.submit("j", "--compute-type", "l4-1", "--num-nodes", 2)
+    refused = cloud.submit("k", "--compute-type", "l4-1", "--num-nodes", 3, code=1)
+    assert "2 x l4-1 (grown," in refused.err
+
+
 @pytest.mark.parametrize(
     "machine, cpus", [("e2-medium", None), ("n1-standard-1", None), ("e2-standard-2", "1")]
 )

@@ -47,6 +47,9 @@ class Site:
         items = self.lists.get(request.path.rpartition("/")[2])
         if items is not None and request.method == "GET":
             return Reply(200, {"metadata": {}, "items": items})
+        if request.path == "/api/v1/nodes" and "gke-nodepool" in str(request.query):
+            nodes = [self.kube.get("Node", name) for name in self.pool_of_node]
+            return Reply(200, {"metadata": {}, "items": nodes})
         return None
 
     def pool(self, name, machine, size=1, config=None, real=False, **fields):

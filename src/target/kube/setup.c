@@ -127,9 +127,12 @@ static int add_queue(const struct preflight *found, struct survey *survey, struc
         return -1;
     if (!names.api)
         names.api = served_version(target);
-    if (!existing)
+    if (!existing) {
+        survey_recount(survey);
         measure_pools(target, &survey->inventory.pools);
+    }
     objects = existing ? json_own(arena, json_make("[O]", queues_local(arena, &names))) : queues_build(arena, &survey->inventory, &names);
+    queues_join_placed(objects);
     for (int64_t began = clock_steady(); companions_create(target, objects, false, err) < 0;) {
         if (found->kueue_api || !may_yet_answer(began, err))
             return -1;

@@ -83,12 +83,30 @@ static void record_shape(struct job *job)
         settings_set(&job->settings, "topology", shape->topology);
 }
 
+static void say_nothing(struct report *report, enum report_level level, const char *text)
+{
+    (void)report;
+    (void)level;
+    (void)text;
+}
+
+/* Places `job`, which is a copy of the survey's, without a word. */
+static bool try_placing(const struct survey *survey, struct job *job, struct placement *placement)
+{
+    scoped(err) struct err unplaced = {0};
+
+    return placement_plan(survey->target->arena, job, &survey->inventory,
+                          &(struct report){.say = say_nothing}, placement, &unplaced) == 0;
+}
+
 static int place(struct survey *survey, struct manifest_facts *facts, struct manifest *manifest,
                  struct err *err)
 {
     struct target *target = survey->target;
-    struct job *job = survey->job;
+    struct job *job = survey->job, copy = *job;
 
+    if (!try_placing(survey, &copy, &facts->placement))
+        survey_recount(survey);
     if (placement_plan(target->arena, job, &survey->inventory, target->report, &facts->placement,
                        err) < 0)
         return -1;
@@ -100,24 +118,15 @@ static int place(struct survey *survey, struct manifest_facts *facts, struct man
     return 0;
 }
 
-static void say_nothing(struct report *report, enum report_level level, const char *text)
-{
-    (void)report;
-    (void)level;
-    (void)text;
-}
-
 /* What the server is to try while the cluster is surveyed. If it cannot be placed, place() tells.
  */
 static int draft(const struct survey *survey, struct manifest_facts facts,
                  struct manifest *manifest, struct err *err)
 {
     struct arena *arena = survey->target->arena;
-    scoped(err) struct err unplaced = {0};
     struct job job = *survey->job;
 
-    placement_plan(arena, &job, &survey->inventory, &(struct report){.say = say_nothing},
-                   &facts.placement, &unplaced);
+    try_placing(survey, &job, &facts.placement);
     *manifest = manifest_build(arena, &job, &facts);
     return manifest_check(&job, &facts, manifest, err);
 }

@@ -185,6 +185,30 @@ static void read_machines(struct survey *self)
     }
 }
 
+static void count_in_pool(json_t *node, void *counts)
+{
+    const char *pool = text_or(json_text(node, "metadata", "labels", NODE_POOL), "");
+
+    json_put(counts, json_integer(json_int(counts, 0, pool) + 1), pool);
+}
+
+void survey_recount(struct survey *self)
+{
+    scoped(err) struct err unread = {0};
+
+    if (self->inventory.knowledge != KNOWN_POOLS)
+        return;
+
+    json_t *counts = json_own(self->target->arena, json_object());
+    struct kube_list list = start_list(self, &nodes, NODE_POOL);
+
+    kube_list_each(&list, count_in_pool, counts, &unread);
+    vec_each (pool, &self->inventory.pools) {
+        if (!pool_is_one_slice(pool) || !pool->nodes)
+            pool->nodes = MAX(pool->nodes, (int)json_int(counts, 0, pool->name));
+    }
+}
+
 /* It may yet be made, so the job is let through. */
 static void check_claims(struct survey *self)
 {

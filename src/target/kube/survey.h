@@ -35,5 +35,11 @@ void survey_start(struct survey *self);
 /* Completes the inventory, and the job's mounts. */
 int survey_finish(struct survey *self, struct err *err);
 
+/*
+ * GKE tells only the size that a pool was given, and it may have grown since. This raises each to
+ * the nodes that it has now. It lists them all, so it is for when the exact sizes matter.
+ */
+void survey_recount(struct survey *self);
+
 /* An array, or NULL if they cannot be read. */
 const json_t *survey_cluster_queues(struct survey *self);
