@@ -122,6 +122,7 @@ static void add_queues(struct cluster_draft *self, const struct inventory *inven
     if (self->spec->sub_slicing || self->spec->super_slicing)
         add_slicing(self, objects);
     limit_queue(self, json_where(objects, "kind", "ClusterQueue"));
+    queues_join_placed(objects);
     json_each (object, objects) {
         struct step *step = draft_object(self, object, kueue);
 

@@ -167,8 +167,8 @@ static json_t *general_group(struct builder *self)
     }
     cpus = MAX(cpus, json_int(limits, 0, "cpu"));
     mib = MAX(mib, MIN(json_int(limits, 0, "memory"), INT32_MAX) * MIB_PER_GB);
-    add_object(self, "ResourceFlavor", "flavor-default", json_object());
-    return json_make("{s:[ss], s:[{s:s, s:[oo]}]}", "coveredResources", "cpu", "memory", "flavors", "name", "flavor-default", "resources",
+    add_object(self, "ResourceFlavor", GENERAL_FLAVOR, json_object());
+    return json_make("{s:[ss], s:[{s:s, s:[oo]}]}", "coveredResources", "cpu", "memory", "flavors", "name", GENERAL_FLAVOR, "resources",
                      quota("cpu", cpus_known && cpus ? arena_printf(self->arena, "%lld", (long long)cpus) : "999999"),
                      quota("memory", memory_known && mib ? arena_printf(self->arena, "%lldMi", (long long)mib) : "999999T"));
 }
@@ -217,6 +217,65 @@ json_t *queues_build(struct arena *arena, const struct inventory *inventory, con
     add_object(&self, "ClusterQueue", names->cluster_queue, queue);
     json_array_append(self.objects, queues_local(arena, names));
     return self.objects;
+}
+
+static json_t *flavor_spec(const json_t *objects, const json_t *quotas)
+{
+    json_each (object, objects) {
+        if (text_is(json_text(object, "kind"), "ResourceFlavor") &&
+            text_is(object_name(object), json_text(quotas, "name")))
+            return json_at(object, "spec");
+    }
+    return NULL;
+}
+
+static bool has_topology(const json_t *objects, const json_t *group)
+{
+    json_each (quotas, json_at(group, "flavors")) {
+        if (json_at(flavor_spec(objects, quotas), "topologyName"))
+            return true;
+    }
+    return false;
+}
+
+/* Every flavor of a group must list all of its resources, in the same order. */
+static void join_group(const json_t *objects, json_t *general, const json_t *group)
+{
+    json_t *name = json_array_get(json_at(group, "coveredResources"), 0);
+    const char *resource = json_string_value(name);
+    json_t *flavors = json_at(general, "flavors");
+
+    json_each (quotas, json_at(group, "flavors")) {
+        json_t *spec = flavor_spec(objects, quotas);
+        json_t *resources = json_deep_copy(json_at(json_array_get(flavors, 0), "resources"));
+
+        json_array_extend(resources, json_at(quotas, "resources"));
+        json_put(quotas, resources, "resources");
+        /* A CPU job cannot overflow onto a flavor with a Topology, nor onto a tainted one. */
+        if (!json_at(spec, "topologyName")) {
+            json_object_del(spec, "tolerations");
+            json_add(spec,
+                     json_make("{s:s, s:s, s:s}", "key", resource, "value", "present", "effect",
+                               "NoSchedule"),
+                     "nodeTaints");
+        }
+    }
+    json_each (quotas, flavors)
+        json_add(quotas, quota(resource, "0"), "resources");
+    json_array_extend(flavors, json_at(group, "flavors"));
+    json_add(general, json_incref(name), "coveredResources");
+}
+
+void queues_join_placed(const json_t *objects)
+{
+    json_t *groups = json_at(json_where(objects, "kind", "ClusterQueue"), "spec", "resourceGroups");
+
+    for (size_t i = json_array_size(groups); i-- > 1;) {
+        if (has_topology(objects, json_array_get(groups, i))) {
+            join_group(objects, json_array_get(groups, 0), json_array_get(groups, i));
+            json_array_remove(groups, i);
+        }
+    }
 }
 
 json_t *queues_priority_classes(struct arena *arena)

@@ -8,6 +8,7 @@
 
 #define USUAL_CLUSTER_QUEUE "cluster-queue"
 #define USUAL_LOCAL_QUEUE "multislice-queue"
+#define GENERAL_FLAVOR "flavor-default" /* for CPUs and memory */
 
 struct queue_names {
     const char *api; /* one of the two above */
@@ -21,6 +22,12 @@ struct queue_names {
  * the auto-provisioning limits allow; CPUs or memory that cannot be counted are left unlimited.
  */
 json_t *queues_build(struct arena *arena, const struct inventory *inventory, const struct queue_names *names);
+
+/*
+ * The last touch to those objects. Kueue gives a pod that it places by a Topology all of its
+ * resources from that one flavor, so such flavors join the group of CPUs and memory.
+ */
+void queues_join_placed(const json_t *objects);
 
 json_t *queues_local(struct arena *arena, const struct queue_names *names);
 

@@ -72,9 +72,6 @@ static void plan_fabric(const struct fitting *fitting, const struct gpu_machine 
     const struct inventory *inventory = fitting->inventory;
     struct placement *placement = fitting->placement;
 
-    placement->close_together = !inventory->kueue_known ||
-                                strs_has(&inventory->placed_flavors, machine->accelerator) ||
-                                strs_has(&inventory->placed_flavors, "");
     placement->fabric = machine->fabric;
     placement->claims_nics =
         machine->fabric == FABRIC_RDMA && pool && pairs_has(&pool->labels, NODE_NETWORK_DRIVER);
@@ -122,6 +119,25 @@ static void plan_buckets(const struct fitting *fitting)
                        account, inventory->name, inventory->version);
 }
 
+bool wiring_is_placed(const struct job *job, const struct inventory *inventory)
+{
+    const struct gpu_machine *machine = job->hardware.shape.gpu;
+    const struct strs *placed = &inventory->placed_flavors;
+    bool found = false;
+
+    if (machine)
+        return strs_has(placed, machine->accelerator) ||
+               (machine->fabric && (!inventory->kueue_known || strs_has(placed, "")));
+    vec_each (pool, &inventory->pools) {
+        if (!job->gpus_per_node || pool->kind != SHAPE_GPU || pool->chips < job->gpus_per_node)
+            continue;
+        if (!strs_has(placed, pool->accelerator))
+            return false;
+        found = true;
+    }
+    return found;
+}
+
 int wiring_plan(const struct fitting *fitting, const struct pool_refs *pools, struct err *err)
 {
     const struct job *job = fitting->job;
@@ -136,6 +152,7 @@ int wiring_plan(const struct fitting *fitting, const struct pool_refs *pools, st
     }
     if (machine && machine->fabric)
         plan_fabric(fitting, machine, pools->len ? pools->items[0] : NULL);
+    placement->close_together = wiring_is_placed(job, fitting->inventory);
     placement->host_network = !placement->fabric && has_whole_hosts(job, pools);
     if (mounts_have(&job->mounts, MOUNT_BUCKET))
         plan_buckets(fitting);

@@ -8,3 +8,6 @@
 
 /* `pools` are those that the job's pods may land on, if any are known. */
 int wiring_plan(const struct fitting *fitting, const struct pool_refs *pools, struct err *err);
+
+/* Whether its GPUs are in flavors with a Topology, which admit only pods that ask to be placed. */
+bool wiring_is_placed(const struct job *job, const struct inventory *inventory);

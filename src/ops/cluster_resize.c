@@ -187,6 +187,8 @@ static bool serves(const struct resizing *self, const json_t *flavors, const cha
 {
     const struct pool *pool = self->pools.items;
 
+    if (pool->accelerator && text_is(name, GENERAL_FLAVOR))
+        return false;
     json_each (flavor, json_at(flavors, "items")) {
         const json_t *labels = json_at(flavor, "spec", "nodeLabels");
         const char *accelerator = text_or(json_text(labels, NODE_TPU), json_text(labels, NODE_GPU));

@@ -186,7 +186,7 @@ def test_an_a4_cluster_killed_after_every_change_then_run_and_resized(cloud, kub
 
     def quota():
         groups = kube.get("ClusterQueue", "cluster-queue")["spec"]["resourceGroups"]
-        return groups[1]["flavors"][0]["resources"][0]["nominalQuota"]
+        return groups[-1]["flavors"][-1]["resources"][-1]["nominalQuota"]
 
     assert quota() == "16"
     cloud("resize", "--num-nodes 5")

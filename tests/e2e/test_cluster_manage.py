@@ -70,7 +70,7 @@ def test_adapt_follows_the_pools_and_leaves_controllers_alone(cloud, muster):
     assert "Installed nccl-rdma" in shown
     assert "jobset" not in shown
     assert cloud.objects.named("PriorityClass", "high") == high
-    assert cloud.objects.quota("nvidia.com/gpu") == ["24"]
+    assert cloud.objects.quota("nvidia.com/gpu")[-1] == "24"
     record = cloud.objects.named("ConfigMap", "demo-resources-configmap")
     assert record["data"] == {"h200-141gb-8": "3"}
     assert cloud.gke.resource["addonsConfig"] == {"gcpFilestoreCsiDriverConfig": {"enabled": True}}

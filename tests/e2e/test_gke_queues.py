@@ -3,7 +3,7 @@
 import pytest
 
 from support.google.fronts import Cluster
-from support.pools import G, Site
+from support.pools import G, Site, pod_of
 from support.proxy import Reply
 
 
@@ -50,7 +50,12 @@ def test_what_is_missing_is_offered_and_nothing_is_replaced(muster, cloud):
     assert first.jobset["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == "multislice-queue"
     assert kube.get("PriorityClass", "high")["value"] == 750
     queue = kube.get("ClusterQueue", "cluster-queue")
-    assert quotas(queue) == {
+    amounts = quotas(queue)
+    for name in ("l4", "b200", "tesla-a100-queued"):
+        for resource in ("cpu", "memory"):
+            assert amounts.pop((f"flavor-nvidia-{name}", resource)) == amounts["flavor-default", resource]
+    assert amounts == {
+        ("flavor-default", "nvidia.com/gpu"): "0",
         ("flavor-default", "cpu"): str(3 * 32 + 2 * 24 + 2 * 224 + 5 * 12 + 6 * 176),
         (
             "flavor-default",
@@ -66,6 +71,10 @@ def test_what_is_missing_is_offered_and_nothing_is_replaced(muster, cloud):
     assert a4["nodeLabels"] == {G + "gke-accelerator": "nvidia-b200"}
     assert kube.get("Topology", a4["topologyName"]) and kube.get("AdmissionCheck", "dws-prov")
 
+    l4 = kube.get("ResourceFlavor", "flavor-nvidia-l4")["spec"]
+    assert [each["key"] for each in l4["nodeTaints"]] == ["nvidia.com/gpu"]
+    assert "tolerations" not in l4
+
     assert "add --yes" in cloud.submit("j", "--queue", "other", code=1).err
     words = ["job", "submit", *gke.flags, "-i", "i", "-e", "true", "-n", "second", "-q", "other"]
     muster.on_terminal(*words, after="[y/N]", answer="\n", code=1)
@@ -80,3 +89,15 @@ def test_what_is_missing_is_offered_and_nothing_is_replaced(muster, cloud):
     made = [each.path for each in gke.ip.requests if each.status == 201]
     assert "/apis/kueue.x-k8s.io/v1beta1/clusterqueues" in made
     assert not [each for each in gke.ip.requests if each.method in ("DELETE", "PUT")]
+
+
+def test_jobs_ask_for_the_topology_that_their_new_flavor_demands(cloud):
+    cloud.pool("a4", "a4-highgpu-8g", 2, placementPolicy={"type": "COMPACT"})
+    del cloud.lists["resourceflavors"]
+    for name, size in {"first": "--compute-type=b200-8", "untyped": "--gpus-per-node=8"}.items():
+        pod = pod_of(cloud.submit(name, size, "--memory", "1Gi", "--yes").jobset)
+        assert "kueue.x-k8s.io/podset-preferred-topology" in pod["metadata"]["annotations"]
+    [group] = cloud.kube.get("ClusterQueue", "cluster-queue")["spec"]["resourceGroups"]
+    assert group["coveredResources"] == ["cpu", "memory", "nvidia.com/gpu"]
+    for flavor in group["flavors"]:
+        assert [each["name"] for each in flavor["resources"]] == group["coveredResources"]

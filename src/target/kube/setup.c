@@ -5,6 +5,7 @@
 #include "infra/addon.h"
 #include "manifest/object.h"
 #include "manifest/queues.h"
+#include "model/wiring.h"
 #include "target/kube/companions.h"
 #include "target/kube/create.h"
 
@@ -139,6 +140,8 @@ static int add_queue(const struct preflight *found, struct survey *survey, struc
     }
     report_notice(target->report, "Created LocalQueue %s, in ClusterQueue %s", names.local_queue, names.cluster_queue);
     facts->queue = names.local_queue;
+    inventory_note_kueue(arena, &survey->inventory, NULL, objects, NULL);
+    facts->placement.close_together = wiring_is_placed(job, &survey->inventory);
     return 0;
 }
 

@@ -110,8 +110,9 @@ void survey_start(struct survey *self)
         self->topologies = start_kueue_list(self, "topologies");
         self->admission_checks = start_kueue_list(self, "admissionchecks");
     }
-    if (wired) {
+    if (job->gpus_per_node)
         self->flavors = start_kueue_list(self, "resourceflavors");
+    if (wired) {
         self->networks = start_list(self, &networks, NULL);
         self->parameter_sets = start_list(self, &parameter_sets, NULL);
     }
