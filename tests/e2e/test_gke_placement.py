@@ -241,8 +241,9 @@ def test_pathways_has_a_head_and_workers(cloud):
     assert env_of(head["containers"][0])["JAX_PLATFORMS"] == "proxy"
     assert "pathways-np" in cloud.placed("p", 1)
 
-    elastic = cloud.submit("e", *words, "--pathways-elastic-slices", 1, "--pathways-headless")
-    assert "Skipped, as a headless job runs no command: --command, --image" in elastic.err
+    words += ["--pathways-headless", "--time-limit", "1h"]
+    elastic = cloud.submit("e", *words, "--pathways-elastic-slices", 1)
+    assert "a headless job runs no command: --command, --image, --time-limit" in elastic.err
     assert "targetReplicatedJobs" not in elastic.jobset["spec"]["successPolicy"]
     assert "--num_elastic_slices=1" in pod_of(elastic.jobset)["spec"]["containers"][1]["args"]
     assert pod_of(elastic.jobset, 1)["spec"]["restartPolicy"] == "OnFailure"

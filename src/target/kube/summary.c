@@ -45,7 +45,7 @@ void summary_tell(struct target *target, const struct job *job, const struct pla
     if (job->pathways.headless)
         tell_skipped(target, job, "a headless job runs no command",
                      WORDS("command", "env", "secret", "image", "base-image", "build-context", "image-repo", "workdir", "platform",
-                           "cpus", "memory", "restart-on-exit-codes", "max-attempts"));
+                           "cpus", "memory", "restart-on-exit-codes", "max-attempts", "time-limit", "stall-timeout", "startup-allowance", "stall-worker"));
     if (job->verbose && !job->on_tpus && !job->gpus_per_node)
         tell_skipped(target, job, "the job has no TPUs or GPUs", WORDS("verbose"));
     if (job->hardware.one_container && shape_workers_per_host(&job->hardware.shape) == 1)
