@@ -24,6 +24,7 @@ static const struct right {
     {"list", "", "pods", ""},
     {"get", "", "pods", "log"},
     {"create", "", "secrets", "", "--secret"},
+    {"get", "", "pods", "exec", "job exec"},
     {"create", "", "pods", "exec", "job exec"},
     {"list", "", "events", "", "job why"},
 };

@@ -125,6 +125,7 @@ def test_faults_of_the_cluster(doctor, kube):
     found = examine(ok=False)
     assert "you may not list pods, get pods/log |" in found["rights", "failed"]
     assert "create secrets (for --secret)" in found["rights", "warning"]
+    assert "get pods/exec (for job exec)" in found["rights", "warning"]
 
     kube.config["users"][0]["user"] = {"token": "stale"}
     kube.save_config()
