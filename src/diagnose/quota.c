@@ -77,6 +77,30 @@ static struct strs resources_needed(struct arena *arena, const json_t *group, co
     return needed;
 }
 
+static const json_t *flavor_of(const struct claimant *self, const json_t *quotas)
+{
+    return snapshot_find(self->exam->snapshot, PART_FLAVORS,
+                         text_or(json_text(quotas, "name"), ""));
+}
+
+/* Beside flavors without a Topology, one that has it takes only the pods that ask to be placed. */
+static bool is_for_placed_pods(const struct claimant *self, const json_t *group,
+                               const json_t *quotas, const json_t *pod_set)
+{
+    const json_t *request = json_at(pod_set, "topologyRequest");
+
+    if (!json_at(flavor_of(self, quotas), "spec", "topologyName") || json_at(request, "required") ||
+        json_at(request, "preferred") || json_at(request, "unconstrained") ||
+        json_at(request, "podSetSliceRequiredTopology") ||
+        json_at(request, "podsetSliceRequiredTopologyConstraints"))
+        return false;
+    json_each (other, json_at(group, "flavors")) {
+        if (flavor_of(self, other) && !json_at(flavor_of(self, other), "spec", "topologyName"))
+            return true;
+    }
+    return false;
+}
+
 /* The resources of a group all come from one flavor. Gives the best one. */
 static struct trial try_group(struct claimant *self, const json_t *group, const json_t *pod_set,
                               const json_t *needs)
@@ -90,6 +114,8 @@ static struct trial try_group(struct claimant *self, const json_t *group, const 
         const char *name = text_or(json_text(flavor, "name"), "");
         const char *mismatch = ledger_mismatch(arena, self->exam->snapshot, name, pod_set);
 
+        if (!mismatch && is_for_placed_pods(self, group, flavor, pod_set))
+            mismatch = "is for jobs that ask for a topology";
         if (mismatch) {
             vec_push(arena, &mismatches, arena_printf(arena, "%s %s", name, mismatch));
             continue;

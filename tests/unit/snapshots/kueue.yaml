@@ -113,6 +113,21 @@ cases:
     expect: [quota, true]
     says: [10 free of 16 in flavor f]
 
+  a flavor with a Topology has no room for a job that asks for none:
+    <<: *base
+    flavors: [{metadata: {name: f}}, {metadata: {name: placed}, spec: {topologyName: t}}]
+    clusterQueues:
+      - metadata: {name: cq}
+        status: *six_used
+        spec:
+          resourceGroups:
+            - coveredResources: [chip]
+              flavors:
+                - {name: f, resources: [{name: chip, nominalQuota: 16}]}
+                - {name: placed, resources: [{name: chip, nominalQuota: 16}]}
+    expect: [quota, true]
+    says: [10 free of 16 in flavor f]
+
   pod sets add up:
     <<: *base
     workloads: [{metadata: *own, spec: {queueName: main, podSets: [*pods, {<<: *pods, name: x}]}}]
