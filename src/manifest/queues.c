@@ -14,7 +14,8 @@
 static const struct {
     const char *name;
     int value;
-} priorities[] = {{"very-low", 100}, {"low", 250}, {"medium", 500}, {"high", 750}, {"very-high", 1000}};
+} priorities[] = {
+    {"very-low", 100}, {"low", 250}, {"medium", 500}, {"high", 750}, {"very-high", 1000}};
 
 struct flavor {
     const char *name, *accelerator, *topology;
@@ -43,8 +44,9 @@ static json_t *add_object(struct builder *self, const char *kind, const char *na
 
 static struct flavor *flavor_for(struct builder *self, struct flavor wanted)
 {
-    wanted.name = arena_printf(self->arena, "flavor-%s%s%s%s", wanted.accelerator, wanted.topology ? "-" : "",
-                               text_or(wanted.topology, ""), wanted.queued ? "-queued" : "");
+    wanted.name =
+        arena_printf(self->arena, "flavor-%s%s%s%s", wanted.accelerator, wanted.topology ? "-" : "",
+                     text_or(wanted.topology, ""), wanted.queued ? "-queued" : "");
     vec_each (flavor, &self->flavors) {
         if (text_is(flavor->name, wanted.name))
             return flavor;
@@ -59,7 +61,8 @@ static const char *telling_topology(const struct builder *self, const struct poo
     if (!pool->slice.axes || inventory_limit(self->inventory, pool->kind, pool->accelerator))
         return NULL;
     vec_each (other, &self->inventory->pools) {
-        if (text_is(other->accelerator, pool->accelerator) && !topology_equal(other->slice, pool->slice))
+        if (text_is(other->accelerator, pool->accelerator) &&
+            !topology_equal(other->slice, pool->slice))
             return topology_format(self->arena, pool->slice);
     }
     return NULL;
@@ -83,8 +86,11 @@ static void gather_flavors(struct builder *self)
         if (!pool->accelerator)
             continue;
 
-        struct flavor *flavor = flavor_for(self, (struct flavor){.accelerator = pool->accelerator, .topology = telling_topology(self, pool),
-                                                                 .kind = pool->kind, .queued = pairs_has(&pool->labels, NODE_QUEUED)});
+        struct flavor *flavor =
+            flavor_for(self, (struct flavor){.accelerator = pool->accelerator,
+                                             .topology = telling_topology(self, pool),
+                                             .kind = pool->kind,
+                                             .queued = pairs_has(&pool->labels, NODE_QUEUED)});
 
         flavor->chips += pool->auto_provisioned ? 0 : (int64_t)pool->nodes * pool->chips;
         flavor->unplaced |= !pool->compact || !has_fabric(pool);
@@ -93,7 +99,9 @@ static void gather_flavors(struct builder *self)
         if (!text_starts(type, "tpu") && !text_starts(type, "nvidia-"))
             continue;
 
-        struct flavor *flavor = flavor_for(self, (struct flavor){.accelerator = type, .kind = text_starts(type, "tpu") ? SHAPE_TPU : SHAPE_GPU});
+        struct flavor *flavor = flavor_for(
+            self, (struct flavor){.accelerator = type,
+                                  .kind = text_starts(type, "tpu") ? SHAPE_TPU : SHAPE_GPU});
 
         flavor->chips = MAX(flavor->chips, json_integer_value(limit));
         flavor->unplaced = true;
@@ -109,17 +117,23 @@ static void add_topology(struct builder *self)
 {
     json_t *spec = add_object(self, "Topology", GPU_TOPOLOGY, json_object());
 
-    for (const char *const *level = WORDS(GKE_KEY("gce-topology-block"), GKE_KEY("gce-topology-subblock"), GKE_KEY("gce-topology-host"), NODE_HOSTNAME); *level; level++)
+    for (const char *const *level =
+             WORDS(GKE_KEY("gce-topology-block"), GKE_KEY("gce-topology-subblock"),
+                   GKE_KEY("gce-topology-host"), NODE_HOSTNAME);
+         *level; level++)
         json_add(spec, json_make("{s:s}", "nodeLabel", *level), "levels");
 }
 
 static void add_queued_check(struct builder *self)
 {
     add_object(self, "ProvisioningRequestConfig", QUEUED_CONFIG,
-               json_make("{s:s, s:[ss]}", "provisioningClassName", "queued-provisioning.gke.io", "managedResources", RESOURCE_GPU, RESOURCE_TPU));
+               json_make("{s:s, s:[ss]}", "provisioningClassName", "queued-provisioning.gke.io",
+                         "managedResources", RESOURCE_GPU, RESOURCE_TPU));
     add_object(self, "AdmissionCheck", QUEUED_CHECK,
-               json_make("{s:s, s:{s:s, s:s, s:s}}", "controllerName", "kueue.x-k8s.io/provisioning-request", "parameters", "apiGroup",
-                         "kueue.x-k8s.io", "kind", "ProvisioningRequestConfig", "name", QUEUED_CONFIG));
+               json_make("{s:s, s:{s:s, s:s, s:s}}", "controllerName",
+                         "kueue.x-k8s.io/provisioning-request", "parameters", "apiGroup",
+                         "kueue.x-k8s.io", "kind", "ProvisioningRequestConfig", "name",
+                         QUEUED_CONFIG));
 }
 
 static void add_flavor(struct builder *self, const struct flavor *flavor)
@@ -138,10 +152,16 @@ static void add_flavor(struct builder *self, const struct flavor *flavor)
     json_put_text(spec, flavor->accelerator, "nodeLabels", tpu ? NODE_TPU : NODE_GPU);
     json_put_text(spec, flavor->topology, "nodeLabels", NODE_TPU_TOPOLOGY);
     json_put_text(spec, placed ? GPU_TOPOLOGY : NULL, "topologyName");
-    json_add(spec, json_make("{s:s, s:s, s:s}", "key", tpu ? RESOURCE_TPU : RESOURCE_GPU, "operator", "Exists", "effect", "NoSchedule"), "tolerations");
+    json_add(spec,
+             json_make("{s:s, s:s, s:s}", "key", tpu ? RESOURCE_TPU : RESOURCE_GPU, "operator",
+                       "Exists", "effect", "NoSchedule"),
+             "tolerations");
     if (flavor->queued) {
         json_put_text(spec, "true", "nodeLabels", NODE_QUEUED);
-        json_add(spec, json_make("{s:s, s:s, s:s}", "key", NODE_QUEUED, "value", "true", "effect", "NoSchedule"), "nodeTaints");
+        json_add(spec,
+                 json_make("{s:s, s:s, s:s}", "key", NODE_QUEUED, "value", "true", "effect",
+                           "NoSchedule"),
+                 "nodeTaints");
     }
 }
 
@@ -168,9 +188,13 @@ static json_t *general_group(struct builder *self)
     cpus = MAX(cpus, json_int(limits, 0, "cpu"));
     mib = MAX(mib, MIN(json_int(limits, 0, "memory"), INT32_MAX) * MIB_PER_GB);
     add_object(self, "ResourceFlavor", GENERAL_FLAVOR, json_object());
-    return json_make("{s:[ss], s:[{s:s, s:[oo]}]}", "coveredResources", "cpu", "memory", "flavors", "name", GENERAL_FLAVOR, "resources",
-                     quota("cpu", cpus_known && cpus ? arena_printf(self->arena, "%lld", (long long)cpus) : "999999"),
-                     quota("memory", memory_known && mib ? arena_printf(self->arena, "%lldMi", (long long)mib) : "999999T"));
+    return json_make(
+        "{s:[ss], s:[{s:s, s:[oo]}]}", "coveredResources", "cpu", "memory", "flavors", "name",
+        GENERAL_FLAVOR, "resources",
+        quota("cpu",
+              cpus_known && cpus ? arena_printf(self->arena, "%lld", (long long)cpus) : "999999"),
+        quota("memory", memory_known && mib ? arena_printf(self->arena, "%lldMi", (long long)mib)
+                                            : "999999T"));
 }
 
 static void add_accelerator_group(struct builder *self, enum shape_kind kind, json_t *queue)
@@ -182,8 +206,11 @@ static void add_accelerator_group(struct builder *self, enum shape_kind kind, js
         if (flavor->kind != kind)
             continue;
         add_flavor(self, flavor);
-        json_add(group, json_make("{s:s, s:[o]}", "name", flavor->name, "resources",
-                                  quota(resource, arena_printf(self->arena, "%lld", (long long)flavor->chips))), "flavors");
+        json_add(
+            group,
+            json_make("{s:s, s:[o]}", "name", flavor->name, "resources",
+                      quota(resource, arena_printf(self->arena, "%lld", (long long)flavor->chips))),
+            "flavors");
     }
     if (json_at(group, "flavors"))
         json_add(queue, json_incref(group), "resourceGroups");
@@ -191,17 +218,20 @@ static void add_accelerator_group(struct builder *self, enum shape_kind kind, js
 
 json_t *queues_local(struct arena *arena, const struct queue_names *names)
 {
-    json_t *queue = object_new(arena, names->api, "LocalQueue", names->local_queue, names->namespace);
+    json_t *queue =
+        object_new(arena, names->api, "LocalQueue", names->local_queue, names->namespace);
 
     json_put_text(queue, names->cluster_queue, "spec", "clusterQueue");
     return queue;
 }
 
-json_t *queues_build(struct arena *arena, const struct inventory *inventory, const struct queue_names *names)
+json_t *queues_build(struct arena *arena, const struct inventory *inventory,
+                     const struct queue_names *names)
 {
     struct builder self = {arena, inventory, names, .objects = json_own(arena, json_array())};
-    json_t *queue = json_make("{s:{}, s:s, s:{s:s}}", "namespaceSelector", "queueingStrategy", "BestEffortFIFO", "preemption",
-                              "withinClusterQueue", "LowerPriority");
+    json_t *queue =
+        json_make("{s:{}, s:s, s:{s:s}}", "namespaceSelector", "queueingStrategy", "BestEffortFIFO",
+                  "preemption", "withinClusterQueue", "LowerPriority");
     struct strs queued = {0};
 
     gather_flavors(&self);
@@ -213,7 +243,10 @@ json_t *queues_build(struct arena *arena, const struct inventory *inventory, con
             vec_push(arena, &queued, flavor->name);
     }
     if (queued.len)
-        json_add(queue, json_make("{s:s, s:o}", "name", QUEUED_CHECK, "onFlavors", json_from_strs(&queued)), "admissionChecksStrategy", "admissionChecks");
+        json_add(
+            queue,
+            json_make("{s:s, s:o}", "name", QUEUED_CHECK, "onFlavors", json_from_strs(&queued)),
+            "admissionChecksStrategy", "admissionChecks");
     add_object(&self, "ClusterQueue", names->cluster_queue, queue);
     json_array_append(self.objects, queues_local(arena, names));
     return self.objects;
@@ -283,7 +316,8 @@ json_t *queues_priority_classes(struct arena *arena)
     json_t *classes = json_own(arena, json_array());
 
     for (size_t i = 0; i < ARRAY_LEN(priorities); i++) {
-        json_t *class = object_new(arena, "scheduling.k8s.io/v1", "PriorityClass", priorities[i].name, NULL);
+        json_t *class =
+            object_new(arena, "scheduling.k8s.io/v1", "PriorityClass", priorities[i].name, NULL);
 
         json_put(class, json_integer(priorities[i].value), "value");
         json_array_append(classes, class);
@@ -301,7 +335,8 @@ bool queues_is_usual_priority(const char *name)
 }
 
 /* Adds those of the containers' resources that `known` lacks, to it and to `added`. */
-static void add_requested(struct arena *arena, const json_t *containers, struct strs *known, struct strs *added)
+static void add_requested(struct arena *arena, const json_t *containers, struct strs *known,
+                          struct strs *added)
 {
     const char *resource;
     json_t *amount;

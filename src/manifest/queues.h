@@ -21,7 +21,8 @@ struct queue_names {
  * what those refer to, the ClusterQueue and the LocalQueue. The quota is all that the pools and
  * the auto-provisioning limits allow; CPUs or memory that cannot be counted are left unlimited.
  */
-json_t *queues_build(struct arena *arena, const struct inventory *inventory, const struct queue_names *names);
+json_t *queues_build(struct arena *arena, const struct inventory *inventory,
+                     const struct queue_names *names);
 
 /*
  * The last touch to those objects. Kueue gives a pod that it places by a Topology all of its
@@ -37,4 +38,5 @@ json_t *queues_priority_classes(struct arena *arena);
 bool queues_is_usual_priority(const char *name);
 
 /* The resources that a JobSet asks for and a ClusterQueue has no quota of, so can never admit. */
-struct strs queues_uncovered(struct arena *arena, const json_t *cluster_queue, const json_t *jobset);
+struct strs queues_uncovered(struct arena *arena, const json_t *cluster_queue,
+                             const json_t *jobset);

@@ -53,7 +53,10 @@ def test_what_is_missing_is_offered_and_nothing_is_replaced(muster, cloud):
     amounts = quotas(queue)
     for name in ("l4", "b200", "tesla-a100-queued"):
         for resource in ("cpu", "memory"):
-            assert amounts.pop((f"flavor-nvidia-{name}", resource)) == amounts["flavor-default", resource]
+            assert (
+                amounts.pop((f"flavor-nvidia-{name}", resource))
+                == amounts["flavor-default", resource]
+            )
     assert amounts == {
         ("flavor-default", "nvidia.com/gpu"): "0",
         ("flavor-default", "cpu"): str(3 * 32 + 2 * 24 + 2 * 224 + 5 * 12 + 6 * 176),

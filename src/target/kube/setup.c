@@ -26,14 +26,17 @@ static int install(struct target *target, const char *name, const char *source, 
 /* After a failure, whether a webhook may still be starting. If so it has waited a moment. */
 static bool may_yet_answer(int64_t began, struct err *err)
 {
-    return clock_steady() - began < WEBHOOK_TIMEOUT && err_catch(err, ERR_UNAVAILABLE) && loop_sleep(SECOND, err) == 0;
+    return clock_steady() - began < WEBHOOK_TIMEOUT && err_catch(err, ERR_UNAVAILABLE) &&
+           loop_sleep(SECOND, err) == 0;
 }
 
-int setup_jobset(struct target *target, const struct job *job, const struct manifest *manifest, struct err *err)
+int setup_jobset(struct target *target, const struct job *job, const struct manifest *manifest,
+                 struct err *err)
 {
     const char *source = text_or(job->jobset_manifest, addon_source(target->arena, &addon_jobset));
 
-    if (report_confirm(target->report, err, "JobSet is not installed on %s. Install it from %s?", target->name, source) < 0 ||
+    if (report_confirm(target->report, err, "JobSet is not installed on %s. Install it from %s?",
+                       target->name, source) < 0 ||
         install(target, "JobSet", source, err) < 0)
         return -1;
     for (int64_t began = clock_steady(); create_trial(target, manifest, err) < 0;) {
@@ -53,16 +56,21 @@ static void measure_pools(struct target *target, struct pools *pools)
     scoped(err) struct err unknown = {0};
 
     for (size_t i = 0; i < pools->len; i++) {
-        const json_t *zones = json_at(json_where(json_at(cluster, "nodePools"), "name", pools->items[i].name), "locations");
-        const char *zone = json_string_value(json_array_get(zones ? zones : json_at(cluster, "locations"), 0));
+        const json_t *zones = json_at(
+            json_where(json_at(cluster, "nodePools"), "name", pools->items[i].name), "locations");
+        const char *zone =
+            json_string_value(json_array_get(zones ? zones : json_at(cluster, "locations"), 0));
         struct google_request request = {
-            .url = google_url(arena, "compute", "compute/v1/projects/%s/zones/%s/machineTypes/%s", self->gke->name.project,
+            .url = google_url(arena, "compute", "compute/v1/projects/%s/zones/%s/machineTypes/%s",
+                              self->gke->name.project,
                               text_url_encode(arena, text_or(zone, self->gke->name.location)),
                               text_url_encode(arena, pools->items[i].machine_type)),
         };
 
         for (size_t earlier = 0; earlier < i && !calls[i]; earlier++)
-            calls[i] = text_is(pools->items[earlier].machine_type, pools->items[i].machine_type) ? calls[earlier] : NULL;
+            calls[i] = text_is(pools->items[earlier].machine_type, pools->items[i].machine_type)
+                           ? calls[earlier]
+                           : NULL;
         if (!calls[i])
             calls[i] = google_start(arena, self->google, &request);
     }
@@ -75,8 +83,10 @@ static const char *served_version(struct target *target)
 {
     scoped(err) struct err unserved = {0};
 
-    return kube_call(target->arena, kube_of(target), "GET", "/apis/" KUEUE_API, NULL, &unserved) || unserved.kind != ERR_NOT_FOUND
-               ? KUEUE_API : KUEUE_OLD_API;
+    return kube_call(target->arena, kube_of(target), "GET", "/apis/" KUEUE_API, NULL, &unserved) ||
+                   unserved.kind != ERR_NOT_FOUND
+               ? KUEUE_API
+               : KUEUE_OLD_API;
 }
 
 /* One of the names that the tools give to the queue of a whole cluster. */
@@ -89,23 +99,30 @@ static const char *usual_cluster_queue(const json_t *queues)
     return NULL;
 }
 
-static int ask_for_queue(const struct preflight *found, const json_t *cluster_queues, const struct queue_names *names,
-                         const char *source, struct err *err)
+static int ask_for_queue(const struct preflight *found, const json_t *cluster_queues,
+                         const struct queue_names *names, const char *source, struct err *err)
 {
     struct target *target = found->target;
 
     if (!found->kueue_api)
-        return report_confirm(target->report, err, "Kueue is not installed on %s. Install it from %s, with a queue %s for the cluster's pools?",
+        return report_confirm(target->report, err,
+                              "Kueue is not installed on %s. Install it from %s, with a queue %s "
+                              "for the cluster's pools?",
                               target->name, source, names->local_queue);
     if (usual_cluster_queue(cluster_queues))
-        return report_confirm(target->report, err, "Namespace %s has no LocalQueue %s. Create it, in ClusterQueue %s?", names->namespace,
-                              names->local_queue, names->cluster_queue);
-    return report_confirm(target->report, err, "Namespace %s has no LocalQueue %s. Create it, and a ClusterQueue %s with all of the cluster's pools as quota%s?",
-                          names->namespace, names->local_queue, names->cluster_queue,
-                          json_array_size(cluster_queues) ? ", although other ClusterQueues count them too" : "");
+        return report_confirm(target->report, err,
+                              "Namespace %s has no LocalQueue %s. Create it, in ClusterQueue %s?",
+                              names->namespace, names->local_queue, names->cluster_queue);
+    return report_confirm(
+        target->report, err,
+        "Namespace %s has no LocalQueue %s. Create it, and a ClusterQueue %s with all of the "
+        "cluster's pools as quota%s?",
+        names->namespace, names->local_queue, names->cluster_queue,
+        json_array_size(cluster_queues) ? ", although other ClusterQueues count them too" : "");
 }
 
-static int add_queue(const struct preflight *found, struct survey *survey, struct manifest_facts *facts, struct err *err)
+static int add_queue(const struct preflight *found, struct survey *survey,
+                     struct manifest_facts *facts, struct err *err)
 {
     struct target *target = found->target;
     struct arena *arena = target->arena;
@@ -113,15 +130,16 @@ static int add_queue(const struct preflight *found, struct survey *survey, struc
     const json_t *cluster_queues = survey_cluster_queues(survey), *objects;
     const char *existing = usual_cluster_queue(cluster_queues);
     const char *source = text_or(job->kueue_manifest, addon_source(arena, &addon_kueue));
-    struct queue_names names = {found->kueue_api, text_or(existing, USUAL_CLUSTER_QUEUE), facts->namespace,
-                                text_or(job->queue, USUAL_LOCAL_QUEUE)};
+    struct queue_names names = {found->kueue_api, text_or(existing, USUAL_CLUSTER_QUEUE),
+                                facts->namespace, text_or(job->queue, USUAL_LOCAL_QUEUE)};
 
     if (ask_for_queue(found, cluster_queues, &names, source, err) < 0) {
         if (job->queue)
             return job_blame(job, "queue", err);
         err_release(err);
         report_notice(target->report, "The job is not queued, as %s; --yes sets that up",
-                      found->kueue_api ? "the namespace has no LocalQueue" : "the cluster has no Kueue");
+                      found->kueue_api ? "the namespace has no LocalQueue"
+                                       : "the cluster has no Kueue");
         return 0;
     }
     if (!names.api && install(target, "Kueue", source, err) < 0)
@@ -132,13 +150,15 @@ static int add_queue(const struct preflight *found, struct survey *survey, struc
         survey_recount(survey);
         measure_pools(target, &survey->inventory.pools);
     }
-    objects = existing ? json_own(arena, json_make("[O]", queues_local(arena, &names))) : queues_build(arena, &survey->inventory, &names);
+    objects = existing ? json_own(arena, json_make("[O]", queues_local(arena, &names)))
+                       : queues_build(arena, &survey->inventory, &names);
     queues_join_placed(objects);
     for (int64_t began = clock_steady(); companions_create(target, objects, false, err) < 0;) {
         if (found->kueue_api || !may_yet_answer(began, err))
             return -1;
     }
-    report_notice(target->report, "Created LocalQueue %s, in ClusterQueue %s", names.local_queue, names.cluster_queue);
+    report_notice(target->report, "Created LocalQueue %s, in ClusterQueue %s", names.local_queue,
+                  names.cluster_queue);
     facts->queue = names.local_queue;
     inventory_note_kueue(arena, &survey->inventory, NULL, objects, NULL);
     facts->placement.close_together = wiring_is_placed(job, &survey->inventory);
@@ -149,7 +169,8 @@ static bool has_own_priorities(struct target *target)
 {
     scoped(err) struct err unread = {0};
     struct kube *kube = kube_of(target);
-    struct kube_list list = kube_list_start(target->arena, kube, kube_path(target->arena, kube, &kube_priority_classes, NULL));
+    struct kube_list list = kube_list_start(
+        target->arena, kube, kube_path(target->arena, kube, &kube_priority_classes, NULL));
 
     json_each (class, kube_list_all(target->arena, &list, &unread)) {
         if (!text_starts(object_name(class), "system-") && !text_starts(object_name(class), "gke-"))
@@ -162,14 +183,18 @@ static int add_priorities(struct target *target, const struct job *job, struct e
 {
     bool asks = !job->dialect->adds_priorities || has_own_priorities(target);
 
-    if ((asks && report_confirm(target->report, err, "The cluster has no priority class '%s'. Create the usual five, from very-low to very-high?", job->priority) < 0) ||
+    if ((asks && report_confirm(target->report, err,
+                                "The cluster has no priority class '%s'. Create the usual five, "
+                                "from very-low to very-high?",
+                                job->priority) < 0) ||
         companions_create(target, queues_priority_classes(target->arena), false, err) < 0)
         return job_blame(job, "priority", err);
     report_notice(target->report, "Created the priority classes very-low to very-high");
     return 0;
 }
 
-int setup_queueing(const struct preflight *found, struct survey *survey, struct manifest_facts *facts, struct err *err)
+int setup_queueing(const struct preflight *found, struct survey *survey,
+                   struct manifest_facts *facts, struct err *err)
 {
     if (found->lacks_queue && add_queue(found, survey, facts, err) < 0)
         return -1;
