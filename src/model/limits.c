@@ -26,6 +26,10 @@ int limits_check_worker(const struct job *job, struct err *err)
 {
     const struct limits *limits = &job->limits;
 
+    if (job->has_head && limits->stall_worker > 0) {
+        err_usage(err, "only worker 0 of a Pathways job runs the command, and can be watched");
+        return job_blame(job, "stall-worker", err);
+    }
     if (limits->stall_worker >= job_workers(job)) {
         err_usage(err, "the job has no worker %d; its last is %d", limits->stall_worker,
                   job_workers(job) - 1);

@@ -85,6 +85,13 @@ def test_limits_are_checked(muster):
         assert complaint in muster("run", *flags, "--", "true", code=2).err
 
 
+def test_only_the_client_of_pathways_can_be_watched(muster):
+    words = "job submit --dry-run --target kube -n j -i i -e true --compute-type v6e-8 --pathways"
+    flags = ["--pathways-gcs-location", "gs://b", "--stall-timeout", "1m", "--stall-worker"]
+    muster(*words.split(), *flags, 0)
+    assert "--stall-worker: only worker 0" in muster(*words.split(), *flags, 1, code=2).err
+
+
 @pytest.mark.parametrize("shell", ["dash", "bash"])
 def test_the_watchdog_needs_only_a_shell(muster, shell):
     words = ["job", "submit", "--dry-run", "--json", "--target", "kube", "--image", "any", *STALL]
