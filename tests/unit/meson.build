@@ -15,5 +15,6 @@ foreach name : [
   test(name, program, workdir: meson.project_source_root())
 endforeach
 
-# No test itself: the end-to-end tests of the Google client run it.
+# No tests themselves: the end-to-end tests run these.
 executable('google_client', 'google_client.c', dependencies: core)
+executable('gotmpl_client', 'gotmpl_client.c', dependencies: core)
