@@ -13,6 +13,7 @@ extern const struct command job_logs_command;
 extern const struct command job_wait_command;
 extern const struct command job_cancel_command;
 extern const struct command job_get_command;
+extern const struct command job_template_extract_command;
 extern const struct command job_exec_command;
 extern const struct command job_cp_command;
 extern const struct command job_port_forward_command;

@@ -31,6 +31,7 @@ sources += files(
   'job_port_forward.c',
   'job_status.c',
   'job_submit.c',
+  'job_template_extract.c',
   'job_wait.c',
   'job_why.c',
   'log_files.c',

@@ -7,6 +7,7 @@
 #define KUEUE_KEY(name) "kueue.x-k8s.io/" name
 #define COMPLETION_INDEX_KEY "batch.kubernetes.io/job-completion-index"
 
+#define EXCLUSIVE_ANNOTATION "alpha." JOBSET_KEY("exclusive-topology")
 #define OWNER_LABEL MUSTER_KEY("owner")
 
 /* The job's settings, for `job get`. It also marks a JobSet whose workers run in our wrapper. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "manifest/custom/custom.h"
 #include "manifest/keys.h"
 #include "manifest/object.h"
 #include "manifest/patch.h"
@@ -17,8 +18,6 @@
 
 /* Kubernetes adds "-" and five random characters to a pod's host name to make its name. */
 #define POD_SUFFIX_LEN 6
-
-#define EXCLUSIVE_ANNOTATION "alpha." JOBSET_KEY("exclusive-topology")
 
 static int longest_name(const json_t *jobset)
 {
@@ -41,6 +40,8 @@ static int longest_name(const json_t *jobset)
 int manifest_check(const struct job *job, const struct manifest_facts *facts,
                    const struct manifest *manifest, struct err *err)
 {
+    if (manifest->fault->kind)
+        return err_copy(err, manifest->fault);
     if (job->patches.len && patch_check(job, manifest->jobset, facts->namespace, err) < 0)
         return -1;
 
@@ -191,6 +192,23 @@ static void add_pathways(const struct draft *draft, json_t *jobset)
                  .exclusive = draft->facts->placement.whole_pools ? NODE_POOL : NULL});
 }
 
+static void release_fault(void *fault)
+{
+    err_release(fault);
+}
+
+/* The user's templates, then their patches. */
+static struct manifest customize(struct arena *arena, const struct job *job,
+                                 struct manifest manifest)
+{
+    manifest.fault = arena_new(arena, struct err);
+    arena_defer(arena, release_fault, manifest.fault);
+    custom_apply(arena, job, &manifest, manifest.fault);
+    vec_each (patch, &job->patches)
+        patch_merge(manifest.jobset, *patch);
+    return manifest;
+}
+
 struct manifest manifest_build(struct arena *arena, const struct job *job,
                                const struct manifest_facts *facts)
 {
@@ -214,9 +232,7 @@ struct manifest manifest_build(struct arena *arena, const struct job *job,
         add_pathways(&draft, jobset);
     else
         add_gang(&draft, jobset);
-    vec_each (patch, &job->patches)
-        patch_merge(jobset, *patch);
-    return (struct manifest){draft.companions, secret, jobset};
+    return customize(arena, job, (struct manifest){draft.companions, secret, jobset});
 }
 
 json_t *manifest_list(struct arena *arena, const struct manifest *manifest)

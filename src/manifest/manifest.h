@@ -18,15 +18,17 @@ struct manifest_facts {
 
 struct manifest {
     json_t *companions; /* an array of what the JobSet needs and other jobs may share */
-    json_t *secret; /* NULL if the job has no secrets */
+    json_t *secret;     /* NULL if the job has no secrets */
     json_t *jobset;
+    struct err *fault; /* of a custom template; manifest_check() tells */
 };
 
 struct manifest manifest_build(struct arena *arena, const struct job *job,
                                const struct manifest_facts *facts);
 
 /* Refuses what JobSet or Kubernetes would accept at first and then fail to run. */
-int manifest_check(const struct job *job, const struct manifest_facts *facts, const struct manifest *manifest, struct err *err);
+int manifest_check(const struct job *job, const struct manifest_facts *facts,
+                   const struct manifest *manifest, struct err *err);
 
 /* The objects as a v1 List, in the order that they are made. */
 json_t *manifest_list(struct arena *arena, const struct manifest *manifest);

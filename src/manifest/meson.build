@@ -1,4 +1,8 @@
 sources += files(
+  'custom/custom.c',
+  'custom/render.c',
+  'custom/starters.c',
+  'custom/workload.c',
   'fabric.c',
   'layout.c',
   'manifest.c',

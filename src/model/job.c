@@ -179,11 +179,6 @@ int job_check_values(struct arena *arena, struct job *job, struct err *err)
         read_exit_codes(arena, job, err) < 0 || hardware_read(arena, job, err) < 0 ||
         read_mounts(arena, job, err) < 0)
         return -1;
-    if (job->templates_path) {
-        err_usage(err, "muster cannot use custom templates");
-        err_hint(err, "--patch FILE merges your YAML into the JobSet");
-        return job_blame(job, "gke-custom-templates-path", err);
-    }
     return variables_read(arena, job, err);
 }
 

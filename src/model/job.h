@@ -88,6 +88,7 @@ struct job {
 
     struct pathways pathways;
 
+    struct pairs templates; /* the files in `templates_path`, once a submit has read them */
     struct strs patch_files;
     VEC(const json_t *) patches; /* one for each file, once a submit has read them */
 };

@@ -27,6 +27,7 @@ sources += files(
   'storage_remove.c',
   'storage_request.c',
   'submit.c',
+  'templates.c',
   'tpu_config.c',
   'tpu_hosts.c',
 )

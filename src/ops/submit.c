@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/yaml.h"
 #include "model/names.h"
+#include "ops/templates.h"
 #include "target/secrets.h"
 
 #include <string.h>
@@ -62,7 +63,8 @@ static int fit_to_target(struct arena *arena, const struct target *target, struc
 {
     if (!(setting_find("compute-type")->traits & target->ops->skips)) {
         hardware_apply(job);
-        return read_patches(arena, job, err);
+        return read_patches(arena, job, err) < 0 ? -1
+                                                 : templates_read(arena, job, target->report, err);
     }
     job->verbose = false;
     if (!job->pathways.headless)

@@ -13,7 +13,6 @@ pytestmark = pytest.mark.standin_off
 
 # For the "..." that the guide leaves to its reader.
 THE_REST = "--name rest --compute-type n2-standard-32 --image i --command true"
-NOT_YET = ("gke-template-extract", "--gke-custom-templates-path")
 
 
 @pytest.fixture(params=["gcluster", "muster"])
@@ -54,13 +53,12 @@ def guide_lines(shared):
         r"<CLUSTER_NAME>|\$CLUSTER_NAME": "demo",
         r"<REGION/ZONE>|\$LOCATION": REGION,
         r"<YOUR_BUCKET_NAME>|BUCKET_NAME|RESERVATION_NAME|\$IMAGE_NAME": "mine",
+        r"/path/to/my-templates": "my-templates",
         r" \.\.\. ": f" {THE_REST} ",
     }.items():
         text = re.sub(pattern, value, text)
     lines = re.findall(r"^ *(?:\./gcluster|\$GCLUSTER) (job .*)", text, re.M)
-    return [
-        shlex.split(line, comments=True) for line in lines if not any(w in line for w in NOT_YET)
-    ]
+    return [shlex.split(line, comments=True) for line in lines]
 
 
 def localized(words, cloud):

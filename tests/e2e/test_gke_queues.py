@@ -45,7 +45,16 @@ def test_what_is_missing_is_offered_and_nothing_is_replaced(muster, cloud):
 
     cloud.submit("j", "--compute-type", "v5p-8", "--yes", code=1)
     assert not kube.list("CustomResourceDefinition")
-    first = cloud.submit("first", "--compute-type", "l4-2", "--priority", "High", "--yes")
+    muster("job", "gke-template-extract", "--output-dir", "t")
+    for name in ("local_queue", "priority_classes"):
+        template = muster.cwd / f"t/{name}.tmpl"
+        template.write_text(
+            template.read_text().replace("metadata:", "metadata:\n  labels: {a: b}")
+        )
+    flags = ["--priority", "High", "--gke-custom-templates-path", "t", "--yes"]
+    first = cloud.submit("first", "--compute-type", "l4-2", *flags)
+    for kind, name in (("LocalQueue", "multislice-queue"), ("PriorityClass", "low")):
+        assert kube.get(kind, name)["metadata"]["labels"] == {"a": "b"}
     assert "Installed Kueue" in first.err
     assert first.jobset["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == "multislice-queue"
     assert kube.get("PriorityClass", "high")["value"] == 750

@@ -118,6 +118,7 @@ static const struct command *const commands[] = {
     &gcluster_config_set_command,
     &gcluster_config_list_command,
     &gcluster_config_show_command,
+    &job_template_extract_command,
     NULL, /* the end */
 };
 

@@ -3,6 +3,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "infra/addon.h"
+#include "manifest/custom/custom.h"
 #include "manifest/object.h"
 #include "manifest/queues.h"
 #include "model/wiring.h"
@@ -153,6 +154,8 @@ static int add_queue(const struct preflight *found, struct survey *survey,
     objects = existing ? json_own(arena, json_make("[O]", queues_local(arena, &names)))
                        : queues_build(arena, &survey->inventory, &names);
     queues_join_placed(objects);
+    if (!(objects = custom_queues(arena, job, objects, err)))
+        return -1;
     for (int64_t began = clock_steady(); companions_create(target, objects, false, err) < 0;) {
         if (found->kueue_api || !may_yet_answer(began, err))
             return -1;
@@ -182,12 +185,16 @@ static bool has_own_priorities(struct target *target)
 static int add_priorities(struct target *target, const struct job *job, struct err *err)
 {
     bool asks = !job->dialect->adds_priorities || has_own_priorities(target);
+    const json_t *classes =
+        custom_priority_classes(target->arena, job, queues_priority_classes(target->arena), err);
 
+    if (!classes)
+        return -1;
     if ((asks && report_confirm(target->report, err,
                                 "The cluster has no priority class '%s'. Create the usual five, "
                                 "from very-low to very-high?",
                                 job->priority) < 0) ||
-        companions_create(target, queues_priority_classes(target->arena), false, err) < 0)
+        companions_create(target, classes, false, err) < 0)
         return job_blame(job, "priority", err);
     report_notice(target->report, "Created the priority classes very-low to very-high");
     return 0;

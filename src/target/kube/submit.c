@@ -213,6 +213,8 @@ int kube_submit(struct target *target, struct job *job, enum submit_mode mode, c
         return -1;
     facts.submit_id = random_hex(arena, SUBMIT_ID_DIGITS);
     manifest = manifest_build(arena, job, &facts);
+    if (manifest_check(job, &facts, &manifest, err) < 0)
+        return -1;
     *id = create_job(target, &manifest, &found, err);
     return *id ? 0 : -1;
 }

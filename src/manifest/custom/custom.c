@@ -1,0 +1,214 @@
+#include "manifest/custom/custom.h"
+
+#include "base/text.h"
+#include "manifest/custom/workload.h"
+#include "manifest/keys.h"
+#include "manifest/object.h"
+#include "manifest/wrapper.h"
+
+#define TEMPLATES_SETTING "gke-custom-templates-path"
+
+/* Keeps the first of the items that share a `key`: a template may add what a field has too. */
+static void drop_repeats(json_t *list, const char *key)
+{
+    for (size_t i = json_array_size(list); i-- > 0;) {
+        const json_t *item = json_array_get(list, i);
+        const json_t *first = json_where(list, key, json_text(item, key));
+
+        if (first && first != item)
+            json_array_remove(list, i);
+    }
+}
+
+/* gcluster's fields cannot tell a worker its rank, its secrets or where its code is. */
+static void complete_container(json_t *container, const json_t *built, const json_t *shared_command)
+{
+    drop_repeats(json_at(container, "env"), "name");
+    drop_repeats(json_at(container, "volumeMounts"), "mountPath");
+    if (!json_where(json_at(built, "env"), "name", WRAPPER_SLICE))
+        return;
+    if (json_equal(json_at(container, "command"), shared_command) && !json_at(container, "args")) {
+        json_object_set(container, "command", json_at(built, "command"));
+        json_object_set(container, "args", json_at(built, "args"));
+    }
+    if (!json_at(container, "workingDir") && json_at(built, "workingDir"))
+        json_object_set(container, "workingDir", json_at(built, "workingDir"));
+    json_each (variable, json_at(built, "env")) {
+        if (!json_where(json_at(container, "env"), "name", json_text(variable, "name")))
+            json_add(container, json_incref(variable), "env");
+    }
+}
+
+static json_t *pod_spec_of(const json_t *role)
+{
+    return json_at(role, "template", "spec", "template", "spec");
+}
+
+/* Adds what muster's own commands need in order to find, follow and reproduce the job. */
+static void complete_jobset(json_t *jobset, const json_t *built, const json_t *shared_command)
+{
+    const json_t *metadata = json_at(built, "metadata");
+    const char *key;
+    json_t *value;
+
+    json_put_text(jobset, json_text(metadata, "namespace"), "metadata", "namespace");
+    json_object_foreach (json_at(metadata, "labels"), key, value) {
+        if (!json_at(jobset, "metadata", "labels", key))
+            json_put(jobset, json_incref(value), "metadata", "labels", key);
+    }
+    json_object_foreach (json_at(metadata, "annotations"), key, value) {
+        if (text_starts(key, MUSTER_KEY("")))
+            json_put(jobset, json_incref(value), "metadata", "annotations", key);
+    }
+    json_each (role, json_at(jobset, "spec", "replicatedJobs")) {
+        const json_t *own = pod_spec_of(
+            json_where(json_at(built, "spec", "replicatedJobs"), "name", json_text(role, "name")));
+
+        drop_repeats(json_at(pod_spec_of(role), "volumes"), "name");
+        json_each (container, json_at(pod_spec_of(role), "containers"))
+            complete_container(
+                container,
+                json_where(json_at(own, "containers"), "name", json_text(container, "name")),
+                shared_command);
+    }
+}
+
+static int replace_jobset(struct arena *arena, const struct job *job, struct manifest *manifest,
+                          struct err *err)
+{
+    const char *file = job->has_head ? "pathways_jobset.tmpl" : "jobset.tmpl";
+
+    if (!pairs_has(&job->templates, file))
+        return 0;
+
+    struct record record = workload_record(arena, job, manifest->jobset);
+    const json_t *objects = record_render(arena, &record, job, file, err);
+    json_t *jobset = json_where(objects, "kind", "JobSet");
+
+    if (!objects)
+        return -1;
+    if (json_array_size(objects) != 1 || !text_is(object_name(jobset), job->name) ||
+        !json_array_size(json_at(jobset, "spec", "replicatedJobs")))
+        return err_usage(
+            err, "%s: it must give one JobSet, named {{.WorkloadName}}, with replicated jobs",
+            file);
+    json_each (role, json_at(jobset, "spec", "replicatedJobs")) {
+        if (!json_text(role, "name") || !json_array_size(json_at(pod_spec_of(role), "containers")))
+            return err_usage(err, "%s: replicated job %zu has no name or no containers", file,
+                             role_at + 1);
+    }
+    complete_jobset(jobset, manifest->jobset, json_at(record.fields, "Command"));
+    manifest->jobset = jobset;
+    return 0;
+}
+
+static struct record volume_record(struct arena *arena, const json_t *volume)
+{
+    struct record record = record_new(arena);
+    const json_t *spec = json_at(volume, "spec");
+    const struct pair texts[] = {
+        {"PVName", object_name(volume)},
+        {"PVCName", json_text(spec, "claimRef", "name")},
+        {"Namespace", json_text(spec, "claimRef", "namespace")},
+        {"Capacity", json_text(spec, "capacity", "storage")},
+        {"Share", text_after(json_text(spec, "nfs", "path"), "/")},
+        {"IP", json_text(spec, "nfs", "server")},
+        {"StorageClassName", json_text(spec, "storageClassName")},
+        {"VolumeHandle", json_text(spec, "csi", "volumeHandle")},
+        {"ManagedByLabel", "app.kubernetes.io/managed-by"},
+        {"ManagedByValue", "muster"},
+        {"StorageTypeLabel", MUSTER_KEY("storage-type")},
+        {"StorageType", json_at(spec, "nfs") ? "filestore" : "gcsfuse"},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        json_put_text(record.fields, text_or(texts[i].value, ""), texts[i].name);
+    json_put(record.fields, json_array(), "MountOptions");
+    json_put(record.fields, json_object(), "VolumeAttributes");
+    json_array_extend(json_at(record.fields, "MountOptions"), json_at(spec, "mountOptions"));
+    json_object_update(json_at(record.fields, "VolumeAttributes"),
+                       json_at(spec, "csi", "volumeAttributes"));
+    return record;
+}
+
+/* Each volume among the companions is followed by its claim. */
+static int replace_volumes(struct arena *arena, const struct job *job, struct manifest *manifest,
+                           struct err *err)
+{
+    json_t *companions = json_own(arena, json_array());
+    bool replaced = false;
+
+    json_each (object, manifest->companions) {
+        const char *file =
+            json_at(object, "spec", "nfs") ? "filestore.tmpl" : "gcs_fuse_pv_pvc.tmpl";
+        bool is_its_claim = replaced;
+
+        replaced = text_is(json_text(object, "kind"), "PersistentVolume") &&
+                   pairs_has(&job->templates, file);
+        if (!replaced && !is_its_claim)
+            json_array_append(companions, object);
+        if (!replaced)
+            continue;
+
+        struct record record = volume_record(arena, object);
+
+        if (json_array_extend(companions, record_render(arena, &record, job, file, err)) < 0)
+            return -1;
+    }
+    manifest->companions = companions;
+    return 0;
+}
+
+int custom_apply(struct arena *arena, const struct job *job, struct manifest *manifest,
+                 struct err *err)
+{
+    if (replace_jobset(arena, job, manifest, err) < 0 ||
+        replace_volumes(arena, job, manifest, err) < 0)
+        return job_blame(job, TEMPLATES_SETTING, err);
+    return 0;
+}
+
+static json_t *render_or_blame(struct arena *arena, const struct record *record,
+                               const struct job *job, const char *file, struct err *err)
+{
+    json_t *objects = record_render(arena, record, job, file, err);
+
+    if (!objects)
+        job_blame(job, TEMPLATES_SETTING, err);
+    return objects;
+}
+
+json_t *custom_queues(struct arena *arena, const struct job *job, const json_t *objects,
+                      struct err *err)
+{
+    json_t *result = json_own(arena, json_array());
+
+    json_each (object, objects) {
+        struct record record = record_new(arena);
+
+        if (!text_is(json_text(object, "kind"), "LocalQueue") ||
+            !pairs_has(&job->templates, "local_queue.tmpl")) {
+            json_array_append(result, object);
+            continue;
+        }
+        json_put_text(record.fields, json_text(object, "apiVersion"), "APIVersion");
+        json_put_text(record.fields, json_text(object, "metadata", "namespace"), "Namespace");
+        json_put_text(record.fields, object_name(object), "LocalQueueName");
+        json_put_text(record.fields, json_text(object, "spec", "clusterQueue"), "ClusterQueueName");
+        if (json_array_extend(result,
+                              render_or_blame(arena, &record, job, "local_queue.tmpl", err)) < 0)
+            return NULL;
+    }
+    return result;
+}
+
+json_t *custom_priority_classes(struct arena *arena, const struct job *job, json_t *objects,
+                                struct err *err)
+{
+    struct record record = record_new(arena);
+
+    if (!pairs_has(&job->templates, "priority_classes.tmpl"))
+        return objects;
+    json_object_set(record.fields, "Classes", objects);
+    return render_or_blame(arena, &record, job, "priority_classes.tmpl", err);
+}

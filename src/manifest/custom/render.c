@@ -1,0 +1,224 @@
+#include "manifest/custom/render.h"
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "base/yaml.h"
+#include "lang/gotmpl.h"
+#include "manifest/custom/custom.h"
+#include "manifest/object.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define INDENT_MAX 200
+
+struct record record_new(struct arena *arena)
+{
+    return (struct record){json_own(arena, json_object()), json_own(arena, json_array())};
+}
+
+/* Moves the lines to column `indent`, keeping their depth relative to one another. */
+static char *indented(struct arena *arena, const char *text, int indent)
+{
+    struct strs lines = strs_split(arena, text, '\n');
+    size_t common = SIZE_MAX;
+
+    vec_each (line, &lines) {
+        if ((*line)[strspn(*line, " ")])
+            common = MIN(common, strspn(*line, " "));
+    }
+    vec_each (line, &lines)
+        *line = (*line)[strspn(*line, " ")]
+                    ? arena_printf(arena, "%*s%s", indent, "", *line + common)
+                    : "";
+    return strs_join(arena, &lines, "\n");
+}
+
+static char *as_yaml(struct arena *arena, const json_t *value, int indent)
+{
+    char *text = yaml_format(arena, value);
+
+    text[json_object_size(value) || json_array_size(value) ? strlen(text) - 1 : 0] = '\0';
+    return indented(arena, text, indent);
+}
+
+json_t *record_fragment(struct arena *arena, struct record *record, const json_t *value, int indent)
+{
+    json_t *text = json_string(value ? as_yaml(arena, value, indent) : "");
+
+    json_array_append(record->fragments, text);
+    return text;
+}
+
+static int read_indent(const struct gotmpl_call *call, size_t index, int *indent, struct err *err)
+{
+    int64_t value = json_int_or(call->args[index].json, -1);
+
+    *indent = (int)value;
+    return value < 0 || value > INDENT_MAX
+               ? err_usage(err, "the indent must be from 0 to %d", INDENT_MAX)
+               : 0;
+}
+
+/* It marks trusted YAML for another engine. Here fragments are known without being told. */
+static int structural_data(struct gotmpl_call *call, struct err *err)
+{
+    (void)err;
+    call->result = call->args[0];
+    return 0;
+}
+
+static int reindent(struct gotmpl_call *call, struct err *err)
+{
+    int indent;
+
+    return read_indent(call, 0, &indent, err) < 0
+               ? -1
+               : gotmpl_return_text(call, indented(call->arena, gotmpl_shown(call, 1), indent));
+}
+
+/* entries INDENT VALUE [KEY...]: a new line and the list, or the map without those keys, if any. */
+static int entries(struct gotmpl_call *call, struct err *err)
+{
+    json_t *rest = json_own(call->arena, json_copy((json_t *)call->args[1].json));
+    int indent;
+
+    if (read_indent(call, 0, &indent, err) < 0)
+        return -1;
+    for (size_t i = 2; i < call->count; i++)
+        json_object_del(rest, text_or(json_string_value(call->args[i].json), ""));
+
+    const char *text = as_yaml(call->arena, rest, indent);
+
+    return gotmpl_return_text(call, *text ? arena_printf(call->arena, "\n%s", text) : "");
+}
+
+static int render_block(struct gotmpl_call *call, struct err *err)
+{
+    const char *text =
+        gotmpl_render_within(call, text_or(json_string_value(call->args[1].json), ""), err);
+    int indent;
+
+    if (!text || read_indent(call, 2, &indent, err) < 0)
+        return -1;
+    return gotmpl_return_text(
+        call, *text_trim(call->arena, text) ? indented(call->arena, text, indent) : "");
+}
+
+static int has(struct gotmpl_call *call, struct err *err)
+{
+    (void)err;
+    call->result.json =
+        json_boolean(json_where(call->args[0].json, "Name", json_string_value(call->args[1].json)));
+    return 0;
+}
+
+struct masker {
+    struct gotmpl_host host;
+    struct arena *arena;
+    const struct record *record;
+    const char *prefix; /* of each stand-in, which goes on with its number and an "x" */
+    struct strs values;
+};
+
+static const char *mask(struct gotmpl_host *host, const json_t *string)
+{
+    struct masker *self = container_of(host, struct masker, host);
+
+    json_each (fragment, self->record->fragments) {
+        if (fragment == string)
+            return json_string_value(string);
+    }
+    if (!json_string_length(string))
+        return "";
+    vec_push(self->arena, &self->values, arena_strdup(self->arena, json_string_value(string)));
+    return arena_printf(self->arena, "%s%zux", self->prefix, self->values.len - 1);
+}
+
+static const char *unmask_text(const struct masker *self, const char *text)
+{
+    scoped(buf) struct buf out = {0};
+
+    for (const char *found; (found = strstr(text, self->prefix));) {
+        char *end;
+        size_t number = strtoul(found + strlen(self->prefix), &end, 10);
+
+        buf_add(&out, text, (size_t)(found - text));
+        buf_puts(&out, number < self->values.len ? self->values.items[number] : "");
+        text = end + (*end == 'x');
+    }
+    buf_puts(&out, text);
+    return buf_copy(self->arena, &out);
+}
+
+/* A new copy with the values back, and without the keys under which nothing was written. */
+static json_t *unmask(const struct masker *self, json_t *value)
+{
+    const char *key;
+    json_t *inner;
+
+    if (json_is_string(value))
+        return json_lossy(unmask_text(self, json_string_value(value)));
+    if (!json_is_array(value) && !json_is_object(value))
+        return json_incref(value);
+
+    json_t *copy = json_is_array(value) ? json_array() : json_object();
+
+    json_each (item, value)
+        json_array_append_new(copy, unmask(self, item));
+    json_object_foreach (value, key, inner) {
+        json_t *restored = json_own(self->arena, unmask(self, inner));
+
+        if (!json_is_null(restored) && (json_object_size(restored) || !json_object_size(inner)))
+            json_object_set(copy, unmask_text(self, key), restored);
+    }
+    return copy;
+}
+
+static const char *run_template(struct masker *self, const struct job *job, const char *file,
+                                struct err *err)
+{
+    struct gotmpl *set = gotmpl_new(self->arena, &self->host);
+    const char *base = pairs_get(&job->templates, CUSTOM_BASE_FILE);
+
+    if ((base && gotmpl_parse(set, CUSTOM_BASE_FILE, base, err) < 0) ||
+        gotmpl_parse(set, file, pairs_get(&job->templates, file), err) < 0)
+        return NULL;
+    return gotmpl_render(set, file, self->record->fields, err);
+}
+
+json_t *record_render(struct arena *arena, const struct record *record, const struct job *job,
+                      const char *file, struct err *err)
+{
+    static const struct gotmpl_function functions[] = {
+        {"StructuralData", 1, 1, structural_data},
+        {"reindent", 2, 2, reindent},
+        {"entries", 2, SIZE_MAX, entries},
+        {0},
+    };
+    static const struct gotmpl_function methods[] = {
+        {"RenderBlock", 2, 2, render_block}, {"Has", 1, 1, has}, {0}};
+
+    /* No text can hold a digest of itself, so no value passes for a stand-in. */
+    const char *all = json_compact(arena, record->fields);
+    struct masker self = {{functions, methods, mask},
+                          arena,
+                          record,
+                          arena_printf(arena, "value%.16sn", sha256_hex(arena, all, strlen(all)))};
+    const char *text = run_template(&self, job, file, err);
+    json_t *documents = text
+                            ? yaml_parse(arena, text, arena_printf(arena, "the output of %s", file),
+                                         YAML_TYPED, err)
+                            : NULL;
+    json_t *objects = documents ? json_own(arena, unmask(&self, documents)) : NULL;
+
+    json_each (object, objects) {
+        if (!json_text(object, "apiVersion") || !json_text(object, "kind") ||
+            !*object_name(object)) {
+            err_usage(err, "%s: document %zu of its output is not a Kubernetes object", file,
+                      object_at + 1);
+            return NULL;
+        }
+    }
+    return objects;
+}
