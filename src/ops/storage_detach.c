@@ -1,9 +1,8 @@
-/* Detaching storage, which keeps the data, and deleting it, which does not. */
-#include "ops/storage.h"
+#include "ops/storage_detach.h"
 
 #include "base/loop.h"
 #include "base/text.h"
-#include "infra/kind_storage.h"
+#include "infra/kind.h"
 #include "manifest/keys.h"
 #include "manifest/object.h"
 #include "model/names.h"
@@ -16,15 +15,7 @@ static const struct kube_kind volumes = {"v1", "persistentvolumes", true};
 static const struct kube_kind classes = {"storage.k8s.io/v1", "storageclasses", true};
 static const struct kube_kind storages = {STORAGE_API, STORAGE_PLURAL, true};
 
-struct removal {
-    struct arena *arena;
-    struct storage_session *session;
-    const json_t *storages, *volumes; /* all that the cluster has */
-    struct strs leaving;              /* the names of the Storages that go */
-    struct strs awaited;              /* the paths of the claims and volumes that go */
-};
-
-static int read_cluster(struct removal *self, struct err *err)
+int removal_read(struct removal *self, struct err *err)
 {
     struct kube *kube = self->session->site.kube;
     struct kube_list list =
@@ -35,8 +26,7 @@ static int read_cluster(struct removal *self, struct err *err)
     return self->volumes ? 0 : -1;
 }
 
-/* The one that its claim is bound to, or else the one that it names. */
-static const json_t *volume_of(const struct removal *self, const struct storage *storage)
+const json_t *removal_volume(const struct removal *self, const struct storage *storage)
 {
     const json_t *named = NULL;
 
@@ -55,7 +45,7 @@ static const json_t *volume_of(const struct removal *self, const struct storage 
 
 static const char *namespace_of(const struct removal *self, const struct storage *storage)
 {
-    const char *bound = json_text(volume_of(self, storage), "spec", "claimRef", "namespace");
+    const char *bound = json_text(removal_volume(self, storage), "spec", "claimRef", "namespace");
 
     return text_or(storage->namespace, text_or(bound, storage_namespace(storage)));
 }
@@ -167,7 +157,7 @@ static const struct step *plan_unbinding(struct removal *self, const struct stor
                                          const struct kube *scope)
 {
     struct arena *arena = self->arena;
-    const json_t *volume = volume_of(self, storage);
+    const json_t *volume = removal_volume(self, storage);
     const char *claim = kube_path(arena, scope, &claims, storage->claim),
                *class = arena_printf(arena, "%s-sc", storage->name);
     const char *holder = json_text(volume, "spec", "claimRef", "name");
@@ -195,8 +185,7 @@ static const struct step *plan_unbinding(struct removal *self, const struct stor
     return step;
 }
 
-/* The Storage goes last, so that a run that was stopped can be repeated. */
-static int plan_detachment(struct removal *self, const struct storage *storage, struct err *err)
+int removal_plan(struct removal *self, const struct storage *storage, struct err *err)
 {
     struct kube scope = {.namespace = namespace_of(self, storage)};
     const struct step *step = NULL;
@@ -213,7 +202,7 @@ static int plan_detachment(struct removal *self, const struct storage *storage, 
     return 0;
 }
 
-static int plan_assumed(struct removal *self, const char *name, const char *type, struct err *err)
+int removal_assume(struct removal *self, const char *name, const char *type, struct err *err)
 {
     struct storage storage = {name, type, .volume = arena_printf(self->arena, "%s-pv", name),
                               .claim = arena_printf(self->arena, "%s-pvc", name),
@@ -222,7 +211,7 @@ static int plan_assumed(struct removal *self, const char *name, const char *type
     report_notice(self->session->site.report,
                   "Assumed: storage %s has the usual volume and claim; --dry-run=server looks",
                   name);
-    return plan_detachment(self, &storage, err);
+    return removal_plan(self, &storage, err);
 }
 
 /* Pods that have ended hold on to a claim for as long as they are kept, though they use nothing. */
@@ -246,8 +235,7 @@ static int let_go(const struct removal *self, const char *path, struct err *err)
     return 1;
 }
 
-/* Waits until the names are free again. */
-static int carry_out(struct removal *self, struct err *err)
+int removal_apply(struct removal *self, struct err *err)
 {
     if (plan_apply(&self->session->plan, &self->session->site, err) < 0)
         return -1;
@@ -278,148 +266,17 @@ int storage_detach(struct storage_session *session, const char *name, struct err
     if (name_check_object(name, err) < 0)
         return err_wrap(err, "the storage's name");
     if (session->mode == SUBMIT_DRY)
-        return plan_assumed(&self, name, "", err);
+        return removal_assume(&self, name, "", err);
 
     const json_t *object =
-        read_cluster(&self, err) < 0 ? NULL : storage_find(self.storages, name, err);
+        removal_read(&self, err) < 0 ? NULL : storage_find(self.storages, name, err);
     struct storage storage = storage_of(object);
 
     if (!object)
         return -1;
     plan->owner = text_or(object_mark(object, OWNER_MARK), plan->owner);
     vec_push(self.arena, &self.leaving, name);
-    if (plan_detachment(&self, &storage, err) < 0 || plan_survey(plan, &session->site, err) < 0)
+    if (removal_plan(&self, &storage, err) < 0 || plan_survey(plan, &session->site, err) < 0)
         return -1;
-    return session->mode == SUBMIT_REAL ? carry_out(&self, err) : 0;
-}
-
-static struct backing backing_of(const struct removal *self, const struct storage *storage)
-{
-    return backing_of_volume(self->arena, volume_of(self, storage),
-                             self->session->site.cluster.project);
-}
-
-static int check_deletable(const struct backing *backing, const char *name, struct err *err)
-{
-    if (backing->name && backing->type != BACKING_LUSTRE)
-        return 0;
-    err_fail(err, "%s: %s", name,
-             backing->name ? "muster cannot delete a Lustre instance"
-                           : "its volume does not say where its data is");
-    return err_hint(err, "run 'muster storage detach %s', and delete the data with gcloud", name);
-}
-
-static int choose_backing(struct removal *self, const struct storage_request *request,
-                          struct backing *backing, struct err *err)
-{
-    scoped(err) struct err absent = {0};
-    const json_t *object =
-        request->type ? NULL : storage_find(self->storages, request->name, &absent);
-    struct storage storage = storage_of(object);
-
-    if (object && request->location)
-        return err_usage(err, "--storage-location: needs --type, since %s is the name of a Storage",
-                         request->name);
-    if (object)
-        *backing = backing_of(self, &storage);
-    if (check_deletable(backing, request->name, err) < 0 || backing_check(backing, err) < 0)
-        return -1;
-    if (object || storage_locate(self->session, backing, err))
-        return 0;
-    if (err->kind == ERR_NOT_FOUND && absent.kind)
-        err_set(err, ERR_NOT_FOUND, "%s, and %s", absent.message, err->message);
-    return -1;
-}
-
-static int plan_data_removal(struct removal *self, const struct backing *backing, struct err *err)
-{
-    json_each (object, self->storages) {
-        struct storage storage = storage_of(object);
-        struct backing its = backing_of(self, &storage);
-
-        if (backing_same(&its, backing))
-            vec_push(self->arena, &self->leaving, storage.name);
-    }
-    json_each (object, self->storages) {
-        struct storage storage = storage_of(object);
-
-        if (strs_has(&self->leaving, storage.name) && plan_detachment(self, &storage, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-/* The data goes last: if the cluster refuses to let go of it, nothing is lost. */
-static struct step *plan_last(struct plan *plan, const struct backing *backing, const char *name)
-{
-    struct step *step = plan_backing_removal(plan, backing);
-
-    for (size_t i = 0; i + 1 < plan->steps.len; i++)
-        plan_after(plan, step, plan->steps.items[i]);
-    step->stranger = text_is(backing->name, name) ? STRANGER_NAMED : STRANGER_REFUSE;
-    step->why = "with all the data in it";
-    return step;
-}
-
-static int delete_surveyed(struct removal *self, const struct backing *backing, struct step *data,
-                           struct err *err)
-{
-    struct site *site = &self->session->site;
-    struct plan *plan = &self->session->plan, last = {plan->arena, plan->owner};
-    struct strs lines = plan_describe(plan);
-
-    vec_each (line, &lines)
-        report_notice(site->report, "  %s", *line);
-    if (data->action &&
-        report_confirm(site->report, err, "Delete %s and all the data in it, for good?",
-                       backing_describe(self->arena, backing)) < 0)
-        return -1;
-    plan->steps.len--;
-    if (carry_out(self, err) < 0)
-        return -1;
-    plan->steps.len++;
-    vec_push(self->arena, &last.steps, data);
-    if (data->action && backing->type == BACKING_BUCKET &&
-        bucket_empty(site->google, data->url, err) < 0)
-        return -1;
-    return plan_apply(&last, site, err);
-}
-
-int storage_delete(struct storage_session *session, const struct storage_request *request,
-                   struct err *err)
-{
-    struct removal self = {session->site.arena, session};
-    const struct gke_name *cluster = &session->site.cluster;
-    struct backing backing = {request->type ? backing_type_of(request->type) : BACKING_FILESTORE,
-                              cluster->project, request->location, request->name};
-    bool offline = session->mode == SUBMIT_DRY;
-
-    if (storage_require_gke(session, "delete data", err) < 0)
-        return -1;
-    if (offline
-            ? check_deletable(&backing, request->name, err) < 0 || backing_check(&backing, err) < 0
-            : read_cluster(&self, err) < 0 || choose_backing(&self, request, &backing, err) < 0)
-        return -1;
-    if (offline) {
-        backing.location = text_or(backing.location, cluster->location);
-        report_notice(session->site.report, "Assumed: %s means %s", request->name,
-                      backing_describe(self.arena, &backing));
-    }
-
-    struct plan *plan = storage_begin(session, backing.name);
-
-    if (offline ? plan_assumed(&self, request->name, backing_types[backing.type], err) < 0
-                : plan_data_removal(&self, &backing, err) < 0)
-        return -1;
-
-    struct step *data = plan_last(plan, &backing, request->name);
-
-    if (!offline && plan_survey(plan, &session->site, err) < 0)
-        return text_starts(err->message, data->id) && data->live
-                   ? err_hint(
-                         err,
-                         "to delete it all the same, name it: muster storage delete %s --type %s",
-                         backing.name, backing_types[backing.type])
-                   : -1;
-    return session->mode == SUBMIT_REAL ? delete_surveyed(&self, &backing, data, err) : 0;
+    return session->mode == SUBMIT_REAL ? removal_apply(&self, err) : 0;
 }
