@@ -136,7 +136,7 @@ const struct command shell_command = {
              "worker, or runs the command there. If that job is running, it is entered again. It "
              "stays when you leave, until 'shell stop' or --time-limit. On a cluster the default "
              "image is " USUAL_IMAGE ".",
-    .example = "muster shell --target kube --gpus-per-node 1 --image python:3.12 --time-limit 4h",
+    .example = "muster shell --target kube --gpus-per-node 1 --image python --time-limit 4h",
     .operands = "[-- COMMAND...]",
     .takes_argv = true,
     .settings = job_settings,
