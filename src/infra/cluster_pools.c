@@ -157,11 +157,17 @@ static void keep(struct allotment *self, const json_t *live, const struct pool *
         draft->plan, cluster_pool_keep(draft->plan, &draft->facts->name, live), draft->cluster);
     struct source *source = source_of(self, pool);
     int nodes = cluster_has_slices(spec) ? spec->num_nodes : (int)MIN(pool->nodes, self->left);
+    bool ours = kind_is_marked(&kind_pool, live, draft->plan->owner);
 
     if (!source && !spec->super_slicing)
         report_warning(draft->report, "pool %s stays on its capacity (%s)", pool->name,
                        capacity_describe(draft->arena, &pool->capacity));
-    if (nodes != pool->nodes)
+    if (nodes < pool->nodes && !ours)
+        report_warning(draft->report,
+                       "pool %s keeps its %d nodes, as muster did not make it; 'muster cluster "
+                       "resize' shrinks it",
+                       pool->name, pool->nodes);
+    else if (nodes != pool->nodes)
         cluster_pool_set_size(step->body, nodes);
     if (source)
         source->room -= MAX(nodes - pool->nodes, 0);
@@ -169,7 +175,7 @@ static void keep(struct allotment *self, const json_t *live, const struct pool *
         json_put_text(step->body, "GKE_METADATA", "config", "workloadMetadataConfig", "mode");
 
     /* An earlier run may not have got to what goes with it. */
-    if (kind_is_marked(&kind_pool, live, draft->plan->owner))
+    if (ours)
         draft_fabric(draft);
     self->left -= nodes;
     vec_push(draft->arena, &self->kept, step);

@@ -42,6 +42,17 @@ def test_a_new_type_replaces_only_our_pools_and_only_once_all_is_checked(cloud):
     assert "compute" not in cloud.google.snapshot()
 
 
+def test_create_does_not_shrink_a_pool_that_someone_else_made(cloud):
+    gpus = [{"acceleratorType": "nvidia-l4", "acceleratorCount": "1"}]
+    cloud.gke.add_pool("gpus", "g2-standard-12", 16, {"accelerators": gpus})
+    cloud.gke.add_pool("web", "n2-standard-32", 5, {})
+    for kind, kept in ("l4-1", "gpus keeps its 16"), ("n2-standard-32-1", "web keeps its 5"):
+        assert kept in cloud("create", f"--device-type {kind} --on-demand", name="demo").err
+    assert not cloud.google.sent("*.nodePools.setSize")
+    assert not cloud.google.sent("*.nodePools.create")
+    assert cloud.objects.quota("nvidia.com/gpu") == ["16"]
+
+
 def test_features_are_turned_on_one_call_at_a_time(cloud):
     cloud("create", f"{V6E} --private")
     flags = f"{V6E} --enable-gcsfuse-csi-driver --enable-pd-csi-driver --enable-pathways"
