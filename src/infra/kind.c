@@ -164,12 +164,14 @@ static int decide_present(struct arena *arena, const struct step *step, const ch
     const char *state = kind->state ? json_string_value(field_at(step->live, kind->state)) : NULL;
     bool broken = kind->broken && text_among(state, kind->broken);
     bool ours = kind_is_marked(kind, step->live, owner);
+    bool taken = kind->exclusive &&
+                 text_starts(json_text(step->live, "description"), description_of(arena, ""));
     const char *outdated = step->outdated;
 
     if (broken && kind->disposable && !outdated)
         outdated = arena_printf(arena, "it is in state %s: %s", state, complaint(step->live));
     if (!ours && step->stranger != STRANGER_NAMED &&
-        (!step->body || outdated || step->stranger == STRANGER_REFUSE))
+        (!step->body || outdated || taken || step->stranger == STRANGER_REFUSE))
         return refuse_stranger(err);
     if (!step->body || outdated)
         *move = (struct move){

@@ -33,6 +33,7 @@ struct kind {
     const char *state; /* the field that `busy` and `broken` are values of */
     const char *const *busy, *const *broken;
     bool disposable; /* a broken one holds nothing, so it is replaced */
+    bool exclusive;  /* one that muster made for another owner is never used */
 
     /* It is a part of something else, which must exist. So `update` is all that it has. */
     bool part;

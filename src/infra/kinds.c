@@ -6,7 +6,11 @@
         .noun = name, .request_id = true, .fixed = WORDS(__VA_ARGS__)                              \
     }
 
-const struct kind kind_network = COMPUTE_KIND("network", "mtu", "networkProfile");
+/* Its name is the whole project's, and two owners would ask for the same addresses in it. */
+const struct kind kind_network = {.noun = "network",
+                                  .request_id = true,
+                                  .fixed = WORDS("mtu", "networkProfile"),
+                                  .exclusive = true};
 const struct kind kind_subnet =
     COMPUTE_KIND("subnet", "network", "ipCidrRange", "secondaryIpRanges");
 const struct kind kind_firewall = COMPUTE_KIND("firewall", "network");

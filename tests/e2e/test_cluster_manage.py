@@ -53,6 +53,15 @@ def test_create_does_not_shrink_a_pool_that_someone_else_made(cloud):
     assert cloud.objects.quota("nvidia.com/gpu") == ["16"]
 
 
+def test_a_namesake_in_another_region_does_not_share_the_networks(cloud):
+    flags = "--device-type h100-80gb-8 --on-demand"
+    cloud("create", flags)
+    cloud.forget()
+    shown = cloud("create", f"{flags} -l us-east5-b", code=1).err
+    assert "network/c1-net-1: exists, and muster did not make it for this purpose" in shown
+    assert not cloud.changes()
+
+
 def test_features_are_turned_on_one_call_at_a_time(cloud):
     cloud("create", f"{V6E} --private")
     flags = f"{V6E} --enable-gcsfuse-csi-driver --enable-pd-csi-driver --enable-pathways"
