@@ -34,9 +34,16 @@ void cluster_pool_set_size(json_t *body, int nodes)
 
     if (!json_flag(scaling, "enabled") || json_int(body, 0, "initialNodeCount") > nodes)
         json_put(body, json_integer(nodes), "initialNodeCount");
-    if (json_flag(scaling, "enabled"))
-        json_put(scaling, json_integer(nodes),
-                 json_at(scaling, "totalMaxNodeCount") ? "totalMaxNodeCount" : "maxNodeCount");
+    if (!json_flag(scaling, "enabled"))
+        return;
+
+    bool total = json_at(scaling, "totalMaxNodeCount");
+    const char *least = total ? "totalMinNodeCount" : "minNodeCount";
+
+    json_put(scaling, json_integer(nodes), total ? "totalMaxNodeCount" : "maxNodeCount");
+    /* GKE refuses a minimum above the maximum. */
+    if (json_int(scaling, 0, least) > nodes)
+        json_put(scaling, json_integer(nodes), least);
 }
 
 static const char *pool_url(struct arena *arena, const struct gke_name *cluster, const char *name,

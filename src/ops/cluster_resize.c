@@ -103,7 +103,7 @@ static void add_like(struct resizing *self, const struct pool *pool, int nodes)
              WORDS("config", "locations", "management", "upgradeSettings", "autoscaling",
                    "placementPolicy", "maxPodsConstraint", "queuedProvisioning",
                    "networkConfig.additionalNodeNetworkConfigs",
-                   "networkConfig.acceleratorNetworkProfile");
+                   "networkConfig.acceleratorNetworkProfile", "networkConfig.enablePrivateNodes");
          *path; path++) {
         if (field_at(model, *path))
             json_store(body, json_deep_copy(field_at(model, *path)),

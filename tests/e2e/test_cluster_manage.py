@@ -136,6 +136,17 @@ def test_resize_of_cpus_moves_the_quota_unless_it_was_chosen(cloud):
     assert (cloud.sizes(), cloud.objects.quota("cpu")) == ({"c1-np-0": 1}, ["100"])
 
 
+def test_resize_keeps_a_minimum_within_the_maximum_and_new_pools_private(cloud):
+    scaling = {"enabled": True, "minNodeCount": 4, "maxNodeCount": 8}
+    private = {"enablePrivateNodes": True}
+    cloud.gke.add_pool("cpus", "n2-standard-32", 4, autoscaling=scaling, networkConfig=private)
+    cloud("resize", "--num-slices 2 --num-nodes 3", name="demo")
+    for name in "cpus", "demo-np-0":
+        pool = cloud.google.resources["container"][f"{cloud.gke.path}/nodePools/{name}"]
+        assert pool["autoscaling"] == {"enabled": True, "minNodeCount": 3, "maxNodeCount": 3}
+        assert pool["networkConfig"] == private
+
+
 def test_cacheimage_leaves_another_daemon_set_alone(cloud):
     path = "/apis/apps/v1/namespaces/default/daemonsets/agent"
     cloud.objects[path] = workload("DaemonSet", "agent")
