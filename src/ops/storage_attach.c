@@ -343,8 +343,9 @@ static void tell_limits(const struct attachment *self)
     }
     if (pools.len)
         report_warning(session->site.report,
-                       "buckets need Workload Identity, which these pools lack: %s; 'muster "
-                       "cluster adapt --enable-workload-identity' recreates their nodes with it",
+                       "buckets need Workload Identity, which these pools lack: %s; 'gcloud "
+                       "container node-pools update POOL --workload-metadata GKE_METADATA' "
+                       "recreates a pool's nodes with it",
                        strs_join(self->arena, &pools, ", "));
     if (session->gke && !link_same(self->backing.network, network_of(session)))
         report_warning(session->site.report, "%s is on the network %s, and the cluster on %s",

@@ -122,8 +122,10 @@ def test_a_bucket_gets_its_driver_its_role_and_its_volume(store, google, gke):
     google.put("storage", "b/corpus/iam", bindings=[theirs])
     flags = [*BUCKET, "--bucket", "gs://corpus/", "--readonly", "true", "--size", "3"]
     flags += ["--mount-options", "implicit-dirs,file-cache:max-size-mb:-1"]
+    gke.add_pool("old", "n2-standard-8")
     assert "no terminal to ask on" in store("attach", *flags, code=1).err
-    store("attach", *flags, "--yes")
+    shown = store("attach", *flags, "--yes").err
+    assert "old; 'gcloud container node-pools update POOL --workload-metadata" in shown
 
     member = (
         f"principal://iam.googleapis.com/projects/{PROJECT_NUMBER}/locations/global/"
