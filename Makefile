@@ -1,6 +1,9 @@
-# Meson does the work. BUILD names the build directory; SANITIZE=1 adds ASan and UBSan.
+# Meson does the work. BUILD names the build directory; SANITIZE=1 adds ASan and UBSan;
+# WERROR=1 makes errors of the warnings (-Wall -Wextra and more).
 BUILD ?= build
-SETUP := $(if $(SANITIZE),-Db_sanitize=address$(shell echo ,)undefined -Doptimization=1)
+STRICT := $(if $(WERROR),-Dwerror=true)
+SANITIZERS := -Db_sanitize=address,undefined -Doptimization=1
+SETUP := $(STRICT) $(if $(SANITIZE),$(SANITIZERS))
 
 .PHONY: all units demo test lint bench clean
 
@@ -21,7 +24,7 @@ test:
 
 # cmocka may have been installed since the build directory was set up.
 units: $(BUILD)/build.ninja
-	@meson configure $(BUILD) -Dunits=true
+	@meson configure $(BUILD) -Dunits=true $(STRICT)
 	@ninja -C $(BUILD)
 
 lint:
