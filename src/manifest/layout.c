@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "manifest/keys.h"
 #include "manifest/object.h"
+#include "manifest/wrapper.h"
 
 #include <string.h>
 
@@ -113,9 +114,9 @@ static void seat(const struct role *role, const json_t *pod, struct worker_pod *
     seats += (size_t)index * per_pod;
     if (!supersedes(pod, seats->pod))
         return;
-    for (size_t i = 0; i < per_pod; i++)
-        seats[i] =
-            (struct worker_pod){pod, text_or(json_text(role->containers.items[i], "name"), "")};
+    vec_each (container, &role->containers)
+        *seats++ = (struct worker_pod){pod, text_or(json_text(*container, "name"), ""),
+                                       wrapper_is_in(*container)};
 }
 
 struct roster roster_of(struct arena *arena, const json_t *jobset, const json_t *pods)

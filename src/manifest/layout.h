@@ -24,6 +24,7 @@ struct layout layout_of(struct arena *arena, const json_t *jobset);
 struct worker_pod {
     const json_t *pod; /* NULL if there is none */
     const char *container;
+    bool wrapped; /* it runs in our wrapper */
 };
 
 /* The pods of a JobSet's latest attempt. */

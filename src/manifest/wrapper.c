@@ -240,6 +240,13 @@ struct strs wrapper_exec_prefix(struct arena *arena, const json_t *container, bo
     return words;
 }
 
+bool wrapper_is_in(const json_t *container)
+{
+    const char *script = json_string_value(json_array_get(json_at(container, "command"), 2));
+
+    return script && memmem(script, strlen(script), WRAPPER_MARKER, strlen(WRAPPER_MARKER) - 1);
+}
+
 /* Reads SECONDS.FRACTION. A shell may write a comma, and some versions of date no fraction. */
 static int64_t read_time(const char *text)
 {

@@ -34,6 +34,9 @@ int wrapper_limit_code(const struct job *job);
 /* The words that give a command the variables of this container's worker; none if not ours. */
 struct strs wrapper_exec_prefix(struct arena *arena, const json_t *container, bool on_terminal);
 
+/* Whether a container runs it. Those of Pathways and of custom templates may not. */
+bool wrapper_is_in(const json_t *container);
+
 /* What the wrapper left in a container's termination message. */
 struct wrapper_note {
     int64_t time;  /* of the signal, or else of the end, in ns; 0 if unknown */

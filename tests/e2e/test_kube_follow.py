@@ -1,6 +1,7 @@
 """Reading and following jobs on a cluster, through preemption and a network that misbehaves."""
 
 import itertools
+import json
 import time
 
 import pytest
@@ -141,6 +142,20 @@ def test_a_log_that_is_rotated_or_unreadable_does_not_hide_the_others(kube_site,
     assert done.out == "[1] later\n[2] line 2\n"
     assert "warning: worker 1: the start of the log was rotated away" in done.err
     assert "the log of worker 0: the node is down" in done.err
+
+
+def test_a_container_without_the_wrapper_is_not_taken_for_rotated(kube_site):
+    container = {"name": "workload-container", "command": ["echo"]}
+    job = {
+        "name": "main-job",
+        "template": {"spec": {"template": {"spec": {"containers": [container]}}}},
+    }
+    (kube_site.muster.cwd / "patch.json").write_text(
+        json.dumps({"spec": {"replicatedJobs": [job]}})
+    )
+    done = kube_site.run("--patch", "patch.json", "--", "bare")
+    assert done.out == "bare\n"
+    assert "rotated" not in done.err
 
 
 def test_a_user_who_may_not_watch_can_still_wait(kube_site, kube):

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "manifest/object.h"
-#include "manifest/stored.h"
 
 #include <string.h>
 
@@ -22,7 +21,7 @@ void log_stream_open(struct log_stream *stream, struct kube *kube, const struct 
 
     *stream = (struct log_stream){
         .kube = kube,
-        .cursor.view = {stored_is_ours(job->jobset), query->since, query->timestamps},
+        .cursor.view = {worker->wrapped, query->since, query->timestamps},
         .tail = query->tail,
         .whole = query->tail == ALL_LINES && !query->since,
     };
