@@ -158,8 +158,7 @@ static const struct step *plan_unbinding(struct removal *self, const struct stor
 {
     struct arena *arena = self->arena;
     const json_t *volume = removal_volume(self, storage);
-    const char *claim = kube_path(arena, scope, &claims, storage->claim),
-               *class = arena_printf(arena, "%s-sc", storage->name);
+    const char *claim = kube_path(arena, scope, &claims, storage->claim);
     const char *holder = json_text(volume, "spec", "claimRef", "name");
     const struct step *step = NULL;
 
@@ -180,9 +179,28 @@ static const struct step *plan_unbinding(struct removal *self, const struct stor
                              kube_path(arena, scope, &volumes, storage->volume), step);
         vec_push(arena, &self->awaited, step->url);
     }
-    if (text_is(storage->type, backing_types[BACKING_FILESTORE]))
-        step = plan_deletion(self, "StorageClass", kube_path(arena, scope, &classes, class), step);
     return step;
+}
+
+/* xpk's classes have no mark, but beside a Storage of ours such a class is someone else's. */
+static const struct step *plan_class_removal(struct removal *self, const struct storage *storage,
+                                             const struct step *after, struct err *err)
+{
+    struct arena *arena = self->arena;
+    struct kube *kube = self->session->site.kube;
+    const char *path =
+        kube_path(arena, kube, &classes, arena_printf(arena, "%s-sc", storage->name));
+    const json_t *record = self->storages ? storage_find(self->storages, storage->name, err) : NULL;
+
+    if (object_mark(record, OWNER_MARK)) {
+        const json_t *class = kube_call(arena, kube, "GET", path, NULL, err);
+
+        if (!class && !err_catch(err, ERR_NOT_FOUND))
+            return NULL;
+        if (!object_mark(class, OWNER_MARK))
+            return after;
+    }
+    return plan_deletion(self, "StorageClass", path, after);
 }
 
 int removal_plan(struct removal *self, const struct storage *storage, struct err *err)
@@ -197,6 +215,9 @@ int removal_plan(struct removal *self, const struct storage *storage, struct err
         if (self->storages && check_unused(self, storage, &scope, err) < 0)
             return -1;
         step = plan_unbinding(self, storage, &scope);
+        if (text_is(storage->type, backing_types[BACKING_FILESTORE]) &&
+            !(step = plan_class_removal(self, storage, step, err)))
+            return -1;
     }
     plan_deletion(self, "Storage", kube_path(self->arena, &scope, &storages, storage->name), step);
     return 0;

@@ -250,6 +250,18 @@ def test_dry_runs_change_nothing_and_delete_detaches_all(store, google, gke):
     assert not store.names() and "file" not in google.snapshot()
 
 
+@pytest.mark.parametrize("theirs", [False, True])
+def test_detach_deletes_only_a_class_that_attach_made(store, google, kube, theirs):
+    put_filestore(google, "home")
+    name = f"{store.name}-sc"
+    if theirs:
+        kube.add("StorageClass", name, provisioner="filestore.csi.storage.gke.io")
+    store("attach", *FILESTORE, "--instance", "home", "--yes")
+    assert kube.find("StorageClass", name)
+    store("detach")
+    assert bool(kube.find("StorageClass", name)) == theirs
+
+
 def test_a_job_reads_what_another_wrote_and_detach_keeps_it(plain, muster, kube):
     source = {"hostPath": {"path": f"/tmp/{plain.name}", "type": "DirectoryOrCreate"}}
     path = plain.manifest(source, policy="Delete")
