@@ -258,6 +258,18 @@ static void follow_pools(const struct fitting *fitting, const struct pool_refs *
                      text_or(policies.items[0], NULL));
 }
 
+/* Or else Kueue may admit the job in a flavor that never asks for the queued nodes. */
+static void select_queued(const struct fitting *fitting, const struct pool_refs *pools)
+{
+    if (fitting->job->hardware.capacity.kind != CAPACITY_FLEX_START || !pools->len)
+        return;
+    vec_each (pool, pools) {
+        if (!pairs_has(&(*pool)->labels, NODE_QUEUED))
+            return;
+    }
+    select_label(fitting->arena, &fitting->placement->workers, NODE_QUEUED, "true");
+}
+
 static int share_of_cpus(const struct shape *shape, const struct pool_refs *pools)
 {
     int cpus = shape->chips_per_host;
@@ -318,10 +330,12 @@ int placement_plan(struct arena *arena, struct job *job, const struct inventory 
         return -1;
     pools = fit_pools(&fitting, &placement->workers);
     follow_pools(&fitting, &pools);
-    if (fits)
+    if (fits) {
+        select_queued(&fitting, &pools);
         fit_check_taints(&fitting, &pools, &placement->workers);
-    else if (!pools.len || fit_is_provisioned(&fitting))
+    } else if (!pools.len || fit_is_provisioned(&fitting)) {
         ask_for_new_pools(&fitting);
+    }
     if (shape->kind == SHAPE_CPU)
         placement->cpus = share_of_cpus(shape, &pools);
     if (job->has_head && choose_head(&fitting, err) < 0)

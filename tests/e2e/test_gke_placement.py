@@ -71,6 +71,7 @@ def test_each_capacity_lands_on_its_own_pool_and_no_other(cloud):
         jobset = cloud.submit(name, "--compute-type", "l4-1", *words.split()).jobset
         assert cloud.placed(name, len(landing)) == landing
         assert jobset["spec"]["failurePolicy"]["maxRestarts"] == 3 * (name in ("spot", "flex"))
+        assert (G + "gke-queued" in pod_of(jobset)["spec"]["nodeSelector"]) == (name == "flex")
     unspecified = pod_of(cloud.submit("any", "--compute-type", "l4-1").jobset)
     assert "spot" not in json.dumps(unspecified) and "reservation" not in json.dumps(unspecified)
 
