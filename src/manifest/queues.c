@@ -55,17 +55,30 @@ static struct flavor *flavor_for(struct builder *self, struct flavor wanted)
     return &self->flavors.items[self->flavors.len - 1];
 }
 
-/* Chips in slices of one topology are of no use to a job of another, so each has its own quota. */
-static const char *telling_topology(const struct builder *self, const struct pool *pool)
+/*
+ * Chips in slices of one topology are of no use to a job of another, so each has its own quota.
+ * Once one TPU flavor has that label, Kueue matches no TPU job to a flavor that lacks it.
+ */
+static bool tells_topologies(const struct inventory *inventory)
 {
-    if (!pool->slice.axes || inventory_limit(self->inventory, pool->kind, pool->accelerator))
-        return NULL;
-    vec_each (other, &self->inventory->pools) {
-        if (text_is(other->accelerator, pool->accelerator) &&
-            !topology_equal(other->slice, pool->slice))
-            return topology_format(self->arena, pool->slice);
+    const char *type;
+    json_t *limit;
+    bool differ = false;
+
+    json_object_foreach ((json_t *)inventory->limits, type, limit) {
+        if (text_starts(type, "tpu"))
+            return false;
     }
-    return NULL;
+    vec_each (pool, &inventory->pools) {
+        if (pool->kind != SHAPE_TPU)
+            continue;
+        if (!pool->slice.axes)
+            return false;
+        vec_each (other, &inventory->pools)
+            differ |= text_is(other->accelerator, pool->accelerator) &&
+                      !topology_equal(other->slice, pool->slice);
+    }
+    return differ;
 }
 
 static bool has_fabric(const struct pool *pool)
@@ -79,6 +92,7 @@ static bool has_fabric(const struct pool *pool)
 
 static void gather_flavors(struct builder *self)
 {
+    bool by_topology = tells_topologies(self->inventory);
     const char *type;
     json_t *limit;
 
@@ -86,9 +100,12 @@ static void gather_flavors(struct builder *self)
         if (!pool->accelerator)
             continue;
 
+        const char *topology = by_topology && pool->kind == SHAPE_TPU
+                                   ? topology_format(self->arena, pool->slice)
+                                   : NULL;
         struct flavor *flavor =
             flavor_for(self, (struct flavor){.accelerator = pool->accelerator,
-                                             .topology = telling_topology(self, pool),
+                                             .topology = topology,
                                              .kind = pool->kind,
                                              .queued = pairs_has(&pool->labels, NODE_QUEUED)});
 
