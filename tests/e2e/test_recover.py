@@ -149,3 +149,13 @@ def test_a_jobs_own_failure_costs_no_pod(google, cloud, pod):
     assert "another pod called" in pod.run("--recover", "--zones", B, "--", "true", code=125).err
     assert "--setup" in pod.run("--delete-after", "--setup=false", "--", "true", code=1).err
     assert (asked(google), cloud.names()) == ([], [f"{B}/nodes/pod"])
+
+
+def test_a_namesake_in_another_zone_is_never_taken_or_deleted(google, cloud, pod):
+    order(pod, "create")
+    words = ["--recover", "--delete-after", "--zones", f"{A},{B}", "--", "true"]
+    for origin, refusal in ((C, f"{B} has another pod"), (A, f"one in {A} and one in {B}")):
+        labels = {"muster-recovered": origin}
+        google.put("tpu", f"locations/{B}/nodes/pod", id="1", state="READY", labels=labels)
+        assert refusal in pod.run(*words, code=125).err
+    assert cloud.names() == [f"{A}/nodes/pod", f"{B}/nodes/pod"]

@@ -83,7 +83,7 @@ static int search(struct arena *arena, const struct lease *lease, struct finds *
         if (tpu_find(arena, site->google, &find.name, &find.pod, err) < 0)
             return err_wrap(err, "%s", *zone);
         find.phase = tpu_phase(&find.pod);
-        find.labelled = json_at(tpu_settings(&find.pod), "labels", RECOVERED_LABEL);
+        find.labelled = text_is(site_recovered_from(&find.pod), site->home_zone);
         find.ours = find.labelled || text_is(*zone, site->home_zone);
         if (find.phase != TPU_ABSENT)
             vec_push(arena, finds, find);
@@ -132,15 +132,20 @@ int lease_check(struct arena *arena, struct lease *lease, struct tpu_order *orde
 
     if (search(arena, lease, &finds, err) < 0)
         return -1;
-    vec_each (find, &finds) {
-        if (!find->ours)
-            return err_fail(err, "--zones: %s has another pod called %s", find->name.zone,
-                            site->pod.name);
-    }
 
     const struct find *chosen = choose(&finds);
     enum tpu_phase phase = chosen ? chosen->phase : TPU_ABSENT;
 
+    vec_each (find, &finds) {
+        if (!find->ours)
+            return err_fail(err, "--zones: %s has another pod called %s", find->name.zone,
+                            site->pod.name);
+        if (find != chosen && find->phase != TPU_DEAD) {
+            err_fail(err, "%s: there is one in %s and one in %s", site->pod.name, chosen->name.zone,
+                     find->name.zone);
+            return err_hint(err, "delete the one that you do not want");
+        }
+    }
     *pod = chosen ? chosen->pod : (struct tpu_pod){0};
     *order = chosen ? tpu_order_like(arena, pod) : stored_order(lease);
     if (phase == TPU_STOPPED || !order->node ||
@@ -226,7 +231,7 @@ static struct tpu_order order_for(struct arena *arena, const struct lease *lease
     struct tpu_order order = stored_order(lease);
 
     order.node = json_own(arena, json_deep_copy(order.node));
-    json_put_text(order.node, "true", "labels", RECOVERED_LABEL);
+    json_put_text(order.node, lease->site->home_zone, "labels", RECOVERED_LABEL);
     if (text_is(zone, lease->site->home_zone))
         return order;
     order.reservation = order.reservation ? "-" : NULL;

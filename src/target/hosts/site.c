@@ -52,6 +52,11 @@ char *site_shelf(struct arena *arena, const struct site *site)
     return arena_printf(arena, "pods/%s/%s/%s", site->pod.project, site->home_zone, site->pod.name);
 }
 
+const char *site_recovered_from(const struct tpu_pod *pod)
+{
+    return json_text(tpu_settings(pod), "labels", RECOVERED_LABEL);
+}
+
 const char *site_moved_to(struct arena *arena, const struct site *site)
 {
     scoped(err) struct err never_moved = {0};
@@ -127,7 +132,7 @@ int site_look(struct arena *arena, struct site *site, struct tpu_pod *pod, struc
         return 0;
     if (tpu_find(arena, site->google, &there, &moved, err) < 0)
         return -1;
-    if (json_at(tpu_settings(&moved), "labels", RECOVERED_LABEL)) {
+    if (text_is(site_recovered_from(&moved), site->home_zone)) {
         report_notice(site->report, "%s is in %s since it was recovered", there.name, there.zone);
         site->pod.zone = arena_strdup(site->arena, there.zone);
         *pod = moved;

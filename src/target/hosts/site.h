@@ -38,6 +38,9 @@ char *site_shelf(struct arena *arena, const struct site *site);
 #define RECOVERED_LABEL "muster-recovered"
 #define LEASE_FILE ".lease.json"
 
+/* That label's value: the zone of the target whose pod this one replaced. Or NULL. */
+const char *site_recovered_from(const struct tpu_pod *pod);
+
 /* The other zone that --recover last asked for the pod in, or NULL. */
 const char *site_moved_to(struct arena *arena, const struct site *site);
 
