@@ -108,22 +108,16 @@ int tpu_do_ls_queue(const struct invocation *call, struct err *err)
     return 0;
 }
 
-static int find_pod(const struct tpu_call *self, struct tpu_pod *pod, struct err *err)
-{
-    struct site *site = self->site;
-
-    if (!site_google(site, err) || tpu_find(self->arena, site->google, &site->pod, pod, err) < 0)
-        return -1;
-    return tpu_phase(pod) == TPU_ABSENT ? site_refuse(site, pod, err) : 0;
-}
-
 int tpu_do_describe(const struct invocation *call, struct err *err)
 {
     struct tpu_call self;
     struct tpu_pod pod;
 
-    if (tpu_begin(call, USE_POD, &self, err) < 0 || find_pod(&self, &pod, err) < 0)
+    if (tpu_begin(call, USE_POD, &self, err) < 0 ||
+        site_look(call->arena, self.site, &pod, err) < 0)
         return -1;
+    if (tpu_phase(&pod) == TPU_ABSENT)
+        return site_refuse(self.site, &pod, err);
     if (!pod.node)
         report_notice(call->report, "%s has no node, so this is its request", self.site->pod.name);
     cmd_print_document(call, pod.node ? pod.node : pod.request);
@@ -221,11 +215,12 @@ static int name_taken(const struct tpu_call *self, const struct tpu_pod *pod, st
 /* After a lost reply or a conflict, says how things stand. */
 static int explain_failed_order(const struct tpu_call *self, struct err *err)
 {
-    scoped(err) struct err absent = {0};
+    scoped(err) struct err unknown = {0};
     struct tpu_pod pod;
 
     if ((err->kind != ERR_CONFLICT && err->kind != ERR_UNAVAILABLE) ||
-        find_pod(self, &pod, &absent) < 0)
+        tpu_find(self->arena, self->site->google, &self->site->pod, &pod, &unknown) < 0 ||
+        tpu_phase(&pod) == TPU_ABSENT)
         return err_wrap(err, "%s", self->site->pod.name);
     if (err->kind == ERR_CONFLICT)
         return name_taken(self, &pod, err);
@@ -277,39 +272,91 @@ int tpu_do_queue(const struct invocation *call, struct err *err)
     return place_order(call, true, err);
 }
 
-/* Otherwise the pod would come straight back. */
-static int cancel_supervised_jobs(const struct tpu_call *self, struct err *err)
-{
-    struct target *target = self->target;
-    struct job_statuses jobs = {0};
+/* The jobs whose supervisors would bring a pod straight back. */
+struct keepers {
+    struct target *target;
+    struct job_statuses jobs;
+};
 
-    if (hosts_list_supervised(target, self->arena, &jobs, err) < 0)
+/* A pod that was recovered from another zone has its jobs under the name that it had there. */
+static int find_keepers(const struct tpu_call *self, const struct tpu_pod *pod,
+                        struct keepers *keepers, struct err *err)
+{
+    struct arena *arena = self->arena;
+    struct tpu_name origin = self->site->pod;
+
+    *keepers = (struct keepers){self->target};
+    if (hosts_list_supervised(keepers->target, arena, &keepers->jobs, err) < 0)
         return -1;
-    vec_each (job, &jobs) {
+    if (keepers->jobs.len || !(origin.zone = text_or(site_recovered_from(pod), NULL)))
+        return 0;
+
+    struct destination destination = {.target = tpu_name_format(arena, &origin),
+                                      .tpu_user = self->args.tpu_user};
+
+    keepers->target =
+        hosts_open(&(struct target_request){arena, &destination, self->call->report}, NULL, err);
+    return keepers->target ? hosts_list_supervised(keepers->target, arena, &keepers->jobs, err)
+                           : -1;
+}
+
+static int cancel_keepers(const struct keepers *keepers, struct err *err)
+{
+    struct target *target = keepers->target;
+
+    vec_each (job, &keepers->jobs) {
         if (report_confirm(target->report, err, "The job %s looks after this pod. Cancel it?",
                            job->name) < 0)
             return -1;
     }
-    return target->ops->cancel(target, &jobs, err);
+    return target->ops->cancel(target, &keepers->jobs, err);
+}
+
+static struct google_request plain_deletion(const struct tpu_call *self, bool request_only)
+{
+    return (struct google_request){
+        "DELETE", tpu_url(self->arena, &self->site->pod, request_only ? TPU_REQUESTS : TPU_NODES)};
+}
+
+static int remove_pod(const struct tpu_call *self, const struct tpu_pod *pod, bool request_only,
+                      struct err *err)
+{
+    struct site *site = self->site;
+    struct google_request request = plain_deletion(self, request_only);
+
+    if (tpu_phase(pod) == TPU_ABSENT)
+        return 0;
+    report_notice(self->call->report, "Deleting %s, which is %s", site->pod.name,
+                  tpu_explain(self->arena, pod));
+    if (!request_only || pod->node)
+        return tpu_delete(site->google, &site->pod, err);
+    /* Without force, in case it is granted meanwhile. */
+    if (google_change(site->google, &request, err) < 0 && !err_catch(err, ERR_NOT_FOUND))
+        return err_wrap(err, "%s", site->pod.name);
+    return 0;
 }
 
 static int take_down(const struct invocation *call, bool request_only, struct err *err)
 {
+    struct google_request request;
+    struct keepers keepers;
     struct tpu_call self;
     struct tpu_pod pod;
 
     if (tpu_begin(call, USE_POD | USE_CHANGES | USE_NAMED, &self, err) < 0)
         return -1;
+    if (text_is(self.args.dry_run, "client")) {
+        request = plain_deletion(&self, request_only);
+        return print_step(&self, "delete", &request);
+    }
 
     struct site *site = self.site;
-    struct google_request request = {
-        "DELETE", tpu_url(call->arena, &site->pod, request_only ? TPU_REQUESTS : TPU_NODES)};
 
-    if (text_is(self.args.dry_run, "client"))
-        return print_step(&self, "delete", &request);
-    if (find_pod(&self, &pod, err) < 0)
+    if (site_look(call->arena, site, &pod, err) < 0 || find_keepers(&self, &pod, &keepers, err) < 0)
         return -1;
-    if (request_only && (!pod.request || (pod.node && tpu_phase(&pod) != TPU_DEAD) ||
+    if (tpu_phase(&pod) == TPU_ABSENT && !keepers.jobs.len)
+        return site_refuse(site, &pod, err);
+    if (request_only && ((pod.node && (!pod.request || tpu_phase(&pod) != TPU_DEAD)) ||
                          text_is(tpu_state(pod.request), "ACTIVE"))) {
         err_fail(err, "%s: it is no longer a request but a pod, which is %s", site->pod.name,
                  tpu_explain(call->arena, &pod));
@@ -319,17 +366,11 @@ static int take_down(const struct invocation *call, bool request_only, struct er
         request = tpu_delete_request(call->arena, &site->pod, &pod);
         return print_step(&self, "delete", &request);
     }
-    if (cancel_supervised_jobs(&self, err) < 0)
+    /* A supervisor may have moved the pod while the user was being asked. */
+    if (cancel_keepers(&keepers, err) < 0 ||
+        (keepers.jobs.len && !request_only && site_look(call->arena, site, &pod, err) < 0) ||
+        remove_pod(&self, &pod, request_only, err) < 0)
         return -1;
-    report_notice(call->report, "Deleting %s, which is %s", site->pod.name,
-                  tpu_explain(call->arena, &pod));
-    if (request_only && !pod.node) {
-        /* Without force, in case it is granted meanwhile. */
-        if (google_change(site->google, &request, err) < 0 && !err_catch(err, ERR_NOT_FOUND))
-            return err_wrap(err, "%s", site->pod.name);
-    } else if (tpu_delete(site->google, &site->pod, err) < 0) {
-        return -1;
-    }
     return tell_done(&self, "Deleted");
 }
 

@@ -159,3 +159,17 @@ def test_a_namesake_in_another_zone_is_never_taken_or_deleted(google, cloud, pod
         google.put("tpu", f"locations/{B}/nodes/pod", id="1", state="READY", labels=labels)
         assert refusal in pod.run(*words, code=125).err
     assert cloud.names() == [f"{A}/nodes/pod", f"{B}/nodes/pod"]
+
+
+@pytest.mark.parametrize(("full", "named"), [({A}, A), ({A}, B), ({A, B}, A)])
+def test_delete_ends_a_recovery_wherever_it_has_got_to(muster, google, cloud, pod, full, named):
+    order(pod, "create")
+    cloud.preempt("pod", A)
+    cloud.full |= full
+    pod.submit("job", "--recover", "--zones", f"{A},{B}", "--command", "echo up; sleep 600")
+    if B in full:
+        eventually(lambda: len(asked(google)) >= 4)
+    else:
+        await_output(pod, "up")
+    muster("tpu", "delete", "--target", f"tpu://{PROJECT}/{named}/pod", "--yes")
+    assert (pod.status("job")["state"], cloud.names()) == ("Cancelled", [])
