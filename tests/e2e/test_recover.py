@@ -173,3 +173,13 @@ def test_delete_ends_a_recovery_wherever_it_has_got_to(muster, google, cloud, po
         await_output(pod, "up")
     muster("tpu", "delete", "--target", f"tpu://{PROJECT}/{named}/pod", "--yes")
     assert (pod.status("job")["state"], cloud.names()) == ("Cancelled", [])
+
+
+def test_cancelling_withdraws_a_request_that_is_still_on_its_way(google, cloud, pod):
+    order(pod, "create")
+    cloud.preempt("pod", A)
+    google.inject("tpu.*.nodes.create", Delay(2))
+    pod.submit("job", "--recover", "--", "sleep", 600)
+    eventually(lambda: asked(google))
+    pod.job("cancel", "job")
+    assert (len(google.sent("tpu.*.delete")), cloud.names()) == (2, [])

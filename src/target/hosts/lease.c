@@ -13,6 +13,9 @@
 #define PAUSE_MAX (15 * SECOND)
 #define ROUND_PAUSE_MAX (2 * MINUTE)
 
+/* How long a request that got no reply may take to show up. */
+#define UNSURE_PATIENCE (10 * SECOND)
+
 int lease_open(struct site *site, const struct hosts_settings *settings, struct lease *lease,
                struct err *err)
 {
@@ -390,6 +393,22 @@ int lease_use(struct lease *lease, struct err *err)
     return json_object_del(lease->journal, "unused") == 0 ? save(lease, err) : 0;
 }
 
+static int search_until_sure(struct arena *arena, const struct lease *lease, struct finds *finds,
+                             struct err *err)
+{
+    int64_t due = clock_steady() + (json_flag(lease->journal, "unsure") ? UNSURE_PATIENCE : 0);
+
+    for (int64_t pause = PAUSE_MIN;; pause *= 2) {
+        finds->len = 0;
+        if (search(arena, lease, finds, err) < 0)
+            return -1;
+        if (choose(finds) || clock_steady() >= due)
+            return 0;
+        if (loop_sleep(MIN(pause, due - clock_steady()), err) < 0)
+            return -1;
+    }
+}
+
 int lease_end(struct lease *lease, struct err *err)
 {
     scoped(arena) struct arena arena = {0};
@@ -398,7 +417,7 @@ int lease_end(struct lease *lease, struct err *err)
 
     if (!all && !json_flag(lease->journal, "unused"))
         return 0;
-    if (search(&arena, lease, &finds, err) < 0)
+    if (search_until_sure(&arena, lease, &finds, err) < 0)
         return -1;
 
     const struct find *chosen = choose(&finds);
