@@ -183,3 +183,14 @@ def test_cancelling_withdraws_a_request_that_is_still_on_its_way(google, cloud, 
     eventually(lambda: asked(google))
     pod.job("cancel", "job")
     assert (len(google.sent("tpu.*.delete")), cloud.names()) == (2, [])
+
+
+def test_a_job_that_has_ended_is_not_run_again_for_its_deleted_pod(google, cloud, hosts, pod):
+    order(pod, "create")
+    google.inject("tpu.*.nodes.delete", Delay(2))
+    pod.submit("job", "--recover", "--delete-after", "--restarts=0", "--command=exit 4")
+    eventually(lambda: google.sent("tpu.*.delete"))
+    kill_supervisor(pod, hosts)
+    eventually(lambda: "tpu" not in google.snapshot())
+    assert pod.job("wait", "job", "--json", code=4).json["restarts"] == 0
+    assert asked(google) == []

@@ -46,6 +46,7 @@ struct supervisor {
     struct restart_history history;
     bool running;    /* the attempt in `history` has been started somewhere */
     int64_t started; /* the first one */
+    enum state end;  /* final once only the pod is left to deal with */
 
     struct arena status_arena;
     struct job_status status;
@@ -101,26 +102,21 @@ static void find_cursors(struct supervisor *self)
     }
 }
 
-static int write_resume(int dir, const struct restart_history *history, bool running,
-                        int64_t started, struct err *err)
+static int save_progress(const struct supervisor *self, struct err *err)
 {
     scoped(arena) struct arena arena = {0};
-    json_t *stored = json_make("{s:i, s:i, s:i, s:b, s:I}", "version", RESUME_VERSION, "attempt",
-                               history->restarts, "charged", history->charged, "running", running,
-                               "started", (json_int_t)started);
+    json_t *stored = json_make("{s:i, s:i, s:i, s:b, s:I, s:s}", "version", RESUME_VERSION,
+                               "attempt", self->history.restarts, "charged", self->history.charged,
+                               "running", self->running, "started", (json_int_t)self->started,
+                               "end", state_names[self->end]);
 
-    return fs_write_json(dir, RECORD_RESUME, json_own(&arena, stored), FS_PRIVATE | FS_DURABLE,
-                         err);
+    return fs_write_json(self->record.dir, RECORD_RESUME, json_own(&arena, stored),
+                         FS_PRIVATE | FS_DURABLE, err);
 }
 
 int recovery_prepare(const struct record *record, struct err *err)
 {
-    return write_resume(record->dir, &(struct restart_history){0}, false, 0, err);
-}
-
-static int save_progress(const struct supervisor *self, struct err *err)
-{
-    return write_resume(self->record.dir, &self->history, self->running, self->started, err);
+    return save_progress(&(struct supervisor){.record = *record}, err);
 }
 
 static void set_status(struct supervisor *self, const struct job_status *status)
@@ -312,6 +308,17 @@ static int stop_workers(struct supervisor *self, struct err *err)
     return stay_with(self, &arena, &seen, err);
 }
 
+/* So that a supervisor that takes over does not see the pod's deletion as a loss. */
+static void note_end(struct supervisor *self)
+{
+    scoped(err) struct err problem = {0};
+
+    publish(self);
+    self->end = self->status.state;
+    if (save_progress(self, &problem) < 0)
+        report_warning(&self->report, "%s", problem.message);
+}
+
 static int give_back(struct supervisor *self, struct err *err)
 {
     for (int tries = 0; lease_end(&self->lease, err) < 0; tries++) {
@@ -339,8 +346,13 @@ static void on_cancel(int number)
 
 static int supervise(struct supervisor *self, struct err *err)
 {
-    /* A byte in the FIFO then interrupts whichever wait is under way. */
     loop_catch_signals();
+    if (state_is_final(self->end)) {
+        self->status.state = self->end;
+        return give_back(self, err);
+    }
+
+    /* A byte in the FIFO then interrupts whichever wait is under way. */
     signal(SIGIO, on_cancel);
     fcntl(self->control, F_SETOWN, getpid());
     fcntl(self->control, F_SETFL, O_NONBLOCK | O_ASYNC);
@@ -359,6 +371,7 @@ static int supervise(struct supervisor *self, struct err *err)
         end_with(self, self->status.state == STATE_SUCCEEDED ? STATE_SUCCEEDED : STATE_CANCELLED,
                  NULL);
     }
+    note_end(self);
     return give_back(self, err);
 }
 
@@ -390,6 +403,7 @@ static int load(struct supervisor *self, struct err *err)
                                              (int)json_int(resume, 0, "charged")};
     self->running = json_flag(resume, "running");
     self->started = json_int(resume, 0, "started");
+    self->end = state_parse(json_text(resume, "end"), STATE_PENDING);
     self->cursors = arena_array(arena, struct log_cursor, (size_t)self->status.num_workers);
     self->target = (struct target){.name = self->site.name,
                                    self->site.name,
