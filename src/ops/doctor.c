@@ -7,7 +7,8 @@
 #include "client/google/gke.h"
 #include "client/registry.h"
 #include "ops/gke_settings.h"
-#include "target/target.h"
+#include "target/hosts/hosts.h"
+#include "target/hosts/script.h"
 
 #include <unistd.h>
 
@@ -76,6 +77,53 @@ static void check_jobs(struct doctor *doctor, struct target *target)
         doctor_ok(doctor, "jobs", "%zu on %s", jobs.len, target->where);
 }
 
+/* Returns whether its hosts can be tried. */
+static bool check_pod(struct doctor *doctor, struct site *site)
+{
+    scoped(err) struct err err = {0};
+    struct tpu_pod pod = {0};
+
+    if (site_look(doctor->arena, site, &pod, &err) < 0 ||
+        (tpu_phase(&pod) != TPU_READY && site_refuse(site, &pod, &err) < 0)) {
+        doctor_fault(doctor, "pod",
+                     tpu_phase(&pod) == TPU_COMING ? VERDICT_WARNING : VERDICT_FAILED, &err,
+                     "see 'muster tpu describe'");
+        return false;
+    }
+    doctor_ok(doctor, "pod", "%s in %s is READY", site->pod.name, site->pod.zone);
+    site->login.changes_nothing = true;
+    if (site_enter(site, &pod, false, &err) == 0)
+        return true;
+
+    bool lacks_key = err.kind == ERR_NOT_FOUND;
+
+    err_wrap(&err, "not tried");
+    doctor_fault(doctor, "hosts", lacks_key ? VERDICT_WARNING : VERDICT_FAILED, &err,
+                 lacks_key ? "the first job adds it" : "mend that, and run this again");
+    return false;
+}
+
+static void check_hosts(struct doctor *doctor, struct target *target)
+{
+    scoped(arena) struct arena arena = {0};
+    scoped(err) struct err err = {0};
+    struct site *site = hosts_site(target);
+
+    if (site->is_pod && !check_pod(doctor, site))
+        return;
+
+    struct errands errands =
+        errands_for(&arena, &site->fleet, script_call(&arena, agent_sh, "need_tmux", NULL));
+
+    if (errands_finish(&errands, &err) < 0) {
+        doctor_fault(doctor, "hosts", VERDICT_FAILED, &err,
+                     "check that ssh reaches each host, and that it has tmux");
+        return;
+    }
+    doctor_ok(doctor, "hosts", "%zu reached, with tmux", errands.len);
+    check_jobs(doctor, target);
+}
+
 static void check_target(struct doctor *doctor, const struct destination *destination)
 {
     const char *name = text_or(destination->target, "local");
@@ -97,6 +145,8 @@ static void check_target(struct doctor *doctor, const struct destination *destin
                      "check the target's name, your credentials for it and the network");
     else if (is_kube)
         doctor_check_kube(doctor, target);
+    else if (site_is_named(name))
+        check_hosts(doctor, target);
     else
         check_jobs(doctor, target);
 }

@@ -151,3 +151,12 @@ def test_exec_cp_and_port_forward(muster, hosts, pair):
     muster.start("job", "port-forward", "job", f"{near}:{port}")
     fetch = ["curl", "-s", f"http://127.0.0.1:{near}/page"]
     assert eventually(lambda: subprocess.run(fetch, capture_output=True).stdout) == b"served"
+
+
+def test_the_doctor_tries_every_host(muster, hosts, pair):
+    assert "\nok       hosts        2 reached" in muster("doctor").out
+    hosts[1].write(".bashrc", 'sh() { PATH=~/bin /bin/sh "$@"; }')
+    hosts.sh(1, "mkdir bin; ln -s /bin/dd /bin/uname bin")
+    assert "worker 1 (h1): tmux is not installed" in muster("doctor", code=1).out
+    hosts[0].power_off()
+    assert "\nfailed   hosts        worker 0 (h0): " in muster("doctor", code=1).out

@@ -9,6 +9,7 @@ from support import eventually
 from support.google import PROJECT
 from support.google.apis.tpu import tpus
 from support.google.errors import GoogleError
+from support.hosts import make_key
 from support.proxy import Lose, Reply
 
 ZONE = "us-central2-b"
@@ -242,3 +243,27 @@ def test_run_waits_for_a_queued_pod_and_notices_its_loss(muster, google, hosts):
     assert eventually(lambda: run.out) == "1/2 10.130.0.2 no\n"
     tpus(google).preempt("pod-a", ZONE)
     assert "its pod is PREEMPTED" in run.wait(code=1).err
+
+
+@pytest.mark.parametrize("metadata", [{}, {"enable-oslogin": "TRUE"}])
+def test_the_doctor_adds_no_key(muster, google, hosts, metadata):
+    def examine(code=0):
+        before = google.snapshot()
+        checks = muster("doctor", "--target", TARGET, "--json", code=code).json["checks"]
+        assert google.snapshot() == before
+        found = {check["name"]: check["status"] for check in checks}
+        return [found.get(name) for name in ("pod", "hosts", "jobs")]
+
+    assert examine(code=1) == ["failed", None, None]
+    tpus(google).boot = lambda: hosts.add(1, trusting=False)
+    tpus(google).full.add(ZONE)
+    muster("tpu", "queue", *ORDER)
+    assert examine() == ["warning", None, None]
+    tpus(google).grant("pod-a", ZONE)
+    node(google)["metadata"] = metadata
+    assert examine() == ["ok", "warning", None]
+    (muster.home / ".ssh").mkdir()
+    make_key(muster.home / ".ssh/google_compute_engine")
+    assert examine() == ["ok", "warning", None]
+    muster("tpu", "run", *POD, "--command=true")
+    assert examine() == ["ok", "ok", "ok"]

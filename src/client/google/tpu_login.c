@@ -36,8 +36,13 @@ struct visit {
     struct report *report;
 
     const char *user, *key_path, *public_key;
-    bool key_is_new;
+    bool changes_nothing, key_is_new;
 };
+
+static int lacks_key(const struct visit *self, struct err *err)
+{
+    return err_set(err, ERR_NOT_FOUND, "%s does not have your SSH key yet", self->name->name);
+}
 
 static int make_key(struct visit *self, struct err *err)
 {
@@ -61,6 +66,8 @@ static int read_key(struct visit *self, struct err *err)
     struct arena *arena = self->arena;
     const char *path = arena_printf(arena, "%s.pub", self->key_path), *text;
 
+    if (!fs_exists(path) && self->changes_nothing)
+        return lacks_key(self, err);
     if (!fs_exists(path) && (fs_make_dirs(AT_FDCWD, path_xdg(arena, XDG_STATE, "."), err) < 0 ||
                              make_key(self, err) < 0))
         return -1;
@@ -116,6 +123,8 @@ static int use_os_login(struct visit *self, struct err *err)
 
     if (profile && (!profile_has_key(profile, self->public_key) ||
                     !json_array_size(json_at(profile, "posixAccounts")))) {
+        if (self->changes_nothing)
+            return lacks_key(self, err);
         request.method = "POST";
         request.url = arena_printf(arena, "%s:importSshPublicKey%s", user, query);
         request.body = json_own(arena, json_make("{s:o}", "key", json_lossy(self->public_key)));
@@ -154,6 +163,8 @@ static int use_metadata(struct visit *self, struct err *err)
         (!says_yes(arena, json_text(metadata, "block-project-ssh-keys")) &&
          lists_key(arena, project_metadata(self, "ssh-keys"), entry)))
         return 0;
+    if (self->changes_nothing)
+        return lacks_key(self, err);
 
     /* The map is replaced as a whole. */
     json_t *body = json_own(arena, json_make("{s:o*}", "metadata", json_deep_copy(metadata)));
@@ -247,7 +258,8 @@ struct ssh_host *tpu_login(struct arena *arena, struct google *google, const str
                          node,
                          .report = login->report,
                          login->user,
-                         path_home(arena, KEY_FILE)};
+                         path_home(arena, KEY_FILE),
+                         .changes_nothing = login->changes_nothing};
     struct strs addresses = tpu_addresses(arena, node, login->internal_ips);
     struct ssh_host *hosts = arena_array(arena, struct ssh_host, addresses.len);
     struct google_request ask_keys = {

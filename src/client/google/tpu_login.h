@@ -12,6 +12,7 @@ struct tpu_login {
     const char *user; /* unless OS Login names another */
     bool internal_ips;
     struct report *report;
+    bool changes_nothing; /* where a key would be made or given, fail with ERR_NOT_FOUND */
 };
 
 /*

@@ -56,9 +56,11 @@ report() {
   return 0
 }
 
+need_tmux() { command -v tmux >/dev/null || die "tmux is not installed"; }
+
 # What a submit must know besides the jobs. Takes session.
 inspect() {
-  command -v tmux >/dev/null || die "tmux is not installed"
+  need_tmux
   # If it is a job's, the records below tell whether it is still in use.
   if panes=$(tmux list-panes -s -t "=$session:" -F '#{pane_start_command}' 2>/dev/null); then
     case $panes in "" | */keeper*) ;; *) echo "/busy:" ;; esac
