@@ -267,3 +267,19 @@ def test_the_doctor_adds_no_key(muster, google, hosts, metadata):
     assert examine() == ["ok", "warning", None]
     muster("tpu", "run", *POD, "--command=true")
     assert examine() == ["ok", "ok", "ok"]
+
+
+def test_a_launch_goes_to_the_logins_real_home_and_asks_little(tpc, google, hosts):
+    tpus(google).boot = lambda: hosts.add(2, trusting=False)
+    tpc("create", *ORDER)
+    # The home of ada_os is /home/tester.
+    launch = [*POD, "--tpu_user=ada_os", "--launch_script=echo $USER $0; sleep 600"]
+    tpc("launch", *launch)
+    google.requests.clear()
+    tpc("relaunch", *launch)
+    calls = [request.id for request in google.requests]
+    assert len(calls) == len(set(calls)) <= 4
+    assert [host.logins for host in hosts] == [1, 1]
+    assert all((host.home / "tpc_launch_script.sh").exists() for host in hosts)
+    shown = "ada_os /home/tester/tpc_launch_script.sh\n"
+    eventually(lambda: tpc("check", *POD, "--tpu_user=ada_os", "--worker=1").out == shown)
