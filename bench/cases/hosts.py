@@ -39,7 +39,7 @@ def list_pods(lab):
     return Trial(ours, peer, [faster(25)])
 
 
-def against_cold_ssh(lab, words, targets):
+def against_cold_ssh(lab, *words):
     hosts = lab.own(Hosts(lab.runner, lab.folder, fast_kex=False))
     count = len(hosts.add(lab.scaled(64)))
     (lab.runner.cwd / "hosts").write_text("".join(f"h{index}\n" for index in range(count)))
@@ -47,14 +47,14 @@ def against_cold_ssh(lab, words, targets):
         lab.muster(*words, "--target", hosts.target, "--", "echo", "hi"), has_lines(count)
     )
     cold = ["xargs", "-a", "hosts", f"-P{count}", "-I{}", "ssh", "-n", "{}", "echo", "hi"]
-    return Trial(ours, Command(cold, has_lines(count)), targets)
+    return Trial(ours, Command(cold, has_lines(count)), [slower(0.25)])
 
 
 @case("ssh-run", "a second tpu run on 64 hosts, against 64 cold ssh calls at once", runs=3)
 def run_command(lab):
-    return against_cold_ssh(lab, ["tpu", "run"], [slower(0.25)])
+    return against_cold_ssh(lab, "tpu", "run")
 
 
 @case("ssh-job", "a second whole job on 64 hosts, against the same", runs=3)
 def run_job(lab):
-    return against_cold_ssh(lab, ["run", "--name", "job", "--worker", "all"], [])
+    return against_cold_ssh(lab, "run", "--name", "job", "--worker", "all")
