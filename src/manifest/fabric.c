@@ -4,7 +4,8 @@
 #include "manifest/object.h"
 #include "manifest/template.h"
 
-#define DAEMON_IMAGE(fabric, version) "us-docker.pkg.dev/gce-ai-infra/gpudirect-" fabric "/tcpgpudmarxd-dev:" version
+#define DAEMON_IMAGE(fabric, version)                                                              \
+    "us-docker.pkg.dev/gce-ai-infra/gpudirect-" fabric "/tcpgpudmarxd-dev:" version
 
 #define HOST_BIN "/home/kubernetes/bin"
 #define LIBRARIES "/usr/local/nvidia/lib64"
@@ -28,8 +29,10 @@ static const struct pair tcpx_settings[] = {
     {"NCCL_SOCKET_NTHREADS", "1"},
     {"NCCL_GPUDIRECTTCPX_CTRL_DEV", "eth0"},
     {"NCCL_GPUDIRECTTCPX_SOCKET_IFNAME", "eth1,eth2,eth3,eth4"},
-    {"NCCL_GPUDIRECTTCPX_TX_BINDINGS", "eth1:8-21,112-125;eth2:8-21,112-125;eth3:60-73,164-177;eth4:60-73,164-177"},
-    {"NCCL_GPUDIRECTTCPX_RX_BINDINGS", "eth1:22-35,126-139;eth2:22-35,126-139;eth3:74-87,178-191;eth4:74-87,178-191"},
+    {"NCCL_GPUDIRECTTCPX_TX_BINDINGS",
+     "eth1:8-21,112-125;eth2:8-21,112-125;eth3:60-73,164-177;eth4:60-73,164-177"},
+    {"NCCL_GPUDIRECTTCPX_RX_BINDINGS",
+     "eth1:22-35,126-139;eth2:22-35,126-139;eth3:74-87,178-191;eth4:74-87,178-191"},
     {"NCCL_GPUDIRECTTCPX_PROGRAM_FLOW_STEERING_WAIT_MICROS", "500000"},
     {"NCCL_GPUDIRECTTCPX_UNIX_CLIENT_PREFIX", TCPX_SOCKETS},
     {0},
@@ -42,7 +45,8 @@ const char *fabric_profile(enum fabric fabric)
     return fabric == FABRIC_RDMA ? "/usr/local/gib/scripts/set_nccl_env.sh" : NULL;
 }
 
-static void mount_host(json_t *pod, json_t *container, const char *volume, const char *from, const char *to)
+static void mount_host(json_t *pod, json_t *container, const char *volume, const char *from,
+                       const char *to)
 {
     template_add_volume(pod, volume, volume_of_host(from));
     container_mount(container, volume, to);
@@ -60,16 +64,19 @@ static void add_capability(json_t *container, const char *name)
 }
 
 /* It moves data between the interfaces and GPUs that it does not own, so GKE must inject them. */
-static json_t *add_daemon(const struct draft *draft, json_t *pod, const char *name, const char *image, const char *extra_device)
+static json_t *add_daemon(const struct draft *draft, json_t *pod, const char *name,
+                          const char *image, const char *extra_device)
 {
     json_t *daemon = template_add_sidecar(pod, name, image);
     scoped(buf) struct buf devices = {0};
 
     for (int gpu = 0; gpu < draft->job->gpus_per_node; gpu++)
         buf_printf(&devices, "- path: /dev/nvidia%d\n", gpu);
-    for (const char *const *device = WORDS("nvidiactl", "nvidia-uvm", extra_device); *device; device++)
+    for (const char *const *device = WORDS("nvidiactl", "nvidia-uvm", extra_device); *device;
+         device++)
         buf_printf(&devices, "- path: /dev/%s\n", *device);
-    template_annotate(pod, arena_printf(draft->arena, "devices.gke.io/container.%s", name), devices.data);
+    template_annotate(pod, arena_printf(draft->arena, "devices.gke.io/container.%s", name),
+                      devices.data);
     add_capability(daemon, "NET_ADMIN");
     add_libraries(pod, daemon);
     mount_host(pod, daemon, "sys", "/sys", "/hostsysfs");
@@ -82,8 +89,9 @@ static void attach_tcpx(const struct draft *draft, json_t *pod, json_t *worker)
     json_t *daemon = add_daemon(draft, pod, "tcpx-daemon", DAEMON_IMAGE("tcpx", "v2.0.12"), NULL);
 
     json_put(daemon,
-             json_make("[sssssssss]", "/tcpgpudmarxd/build/app/tcpgpudmarxd", "--gpu_nic_preset", "a3vm", "--gpu_shmem_type", "fd",
-                       "--uds_path", TCPX_SOCKETS, "--setup_param", "\\\"--verbose 128 2 0 \\\""),
+             json_make("[sssssssss]", "/tcpgpudmarxd/build/app/tcpgpudmarxd", "--gpu_nic_preset",
+                       "a3vm", "--gpu_shmem_type", "fd", "--uds_path", TCPX_SOCKETS,
+                       "--setup_param", "\\\"--verbose 128 2 0 \\\""),
              "command");
     mount_host(pod, daemon, "tcpx-socket", TCPX_SOCKETS, TCPX_SOCKETS);
     container_mount(worker, "tcpx-socket", TCPX_SOCKETS);
@@ -93,12 +101,14 @@ static void attach_tcpx(const struct draft *draft, json_t *pod, json_t *worker)
 
 static void attach_tcpxo(const struct draft *draft, json_t *pod, json_t *worker)
 {
-    json_t *daemon = add_daemon(draft, pod, "tcpxo-daemon", DAEMON_IMAGE("tcpxo", "v1.0.21"), "dmabuf_import_helper");
+    json_t *daemon = add_daemon(draft, pod, "tcpxo-daemon", DAEMON_IMAGE("tcpxo", "v1.0.21"),
+                                "dmabuf_import_helper");
 
     /* The image's entry point is not marked as executable. */
     json_put(daemon,
-             json_make("[sssssss]", "/bin/sh", "-c", "chmod +x \"$0\" && exec \"$0\" \"$@\"", "/fts/entrypoint_rxdm_container.sh",
-                       "--num_hops=2", "--num_nics=8", "--alsologtostderr"),
+             json_make("[sssssss]", "/bin/sh", "-c", "chmod +x \"$0\" && exec \"$0\" \"$@\"",
+                       "/fts/entrypoint_rxdm_container.sh", "--num_hops=2", "--num_nics=8",
+                       "--alsologtostderr"),
              "command");
     json_add(daemon, json_string("--uid="), "command");
     add_capability(daemon, "NET_BIND_SERVICE");
@@ -109,10 +119,12 @@ static void attach_tcpxo(const struct draft *draft, json_t *pod, json_t *worker)
 
 static void name_interfaces(const struct draft *draft, json_t *pod)
 {
-    json_t *list = json_own(draft->arena, json_make("[{s:s, s:s}]", "interfaceName", "eth0", "network", "default"));
+    json_t *list = json_own(
+        draft->arena, json_make("[{s:s, s:s}]", "interfaceName", "eth0", "network", "default"));
 
     vec_each (each, &draft->facts->placement.interfaces)
-        json_array_append_new(list, json_make("{s:s, s:s}", "interfaceName", each->name, "network", each->value));
+        json_array_append_new(
+            list, json_make("{s:s, s:s}", "interfaceName", each->name, "network", each->value));
     template_annotate(pod, "networking.gke.io/default-interface", "eth0");
     template_annotate(pod, "networking.gke.io/interfaces", json_compact(draft->arena, list));
 }
@@ -122,14 +134,16 @@ static void claim_interfaces(const struct draft *draft, json_t *pod, json_t *wor
 {
     int count = draft->job->gpus_per_node;
     const char *name = arena_printf(draft->arena, "%s-rdma-%d", draft->job->dialect->name, count);
-    json_t *template = object_new(draft->arena, "resource.k8s.io/v1", "ResourceClaimTemplate", name, draft->facts->namespace);
+    json_t *template = object_new(draft->arena, "resource.k8s.io/v1", "ResourceClaimTemplate", name,
+                                  draft->facts->namespace);
 
     json_add(template,
-             json_make("{s:s, s:{s:s, s:s, s:i}}", "name", "nics", "exactly", "deviceClassName", "mrdma.google.com", "allocationMode",
-                       "ExactCount", "count", count),
+             json_make("{s:s, s:{s:s, s:s, s:i}}", "name", "nics", "exactly", "deviceClassName",
+                       "mrdma.google.com", "allocationMode", "ExactCount", "count", count),
              "spec", "spec", "devices", "requests");
     json_array_append(draft->companions, template);
-    json_add(pod, json_make("{s:s, s:s}", "name", "rdma", "resourceClaimTemplateName", name), "spec", "resourceClaims");
+    json_add(pod, json_make("{s:s, s:s}", "name", "rdma", "resourceClaimTemplateName", name),
+             "spec", "resourceClaims");
     json_add(worker, json_make("{s:s}", "name", "rdma"), "resources", "claims");
 }
 

@@ -10,4 +10,5 @@
 void patch_merge(json_t *object, const json_t *patch);
 
 /* Refuses a patched JobSet that is no longer this job, or that names a part which it lacks. */
-int patch_check(const struct job *job, const json_t *jobset, const char *namespace, struct err *err);
+int patch_check(const struct job *job, const json_t *jobset, const char *namespace,
+                struct err *err);

@@ -34,18 +34,21 @@ static void set_common(json_t *container)
     set_to_head(container, "PATHWAYS_HEAD");
     container_set(container, "ABSL_FLAGS", "--pathways_pipe_unreachable_timeout=60s");
     container_set_from(container, "JOBSET_NAME", "annotations", JOBSET_KEY("jobset-name"));
-    container_set_from(container, "REPLICATED_JOB_NAME", "annotations", JOBSET_KEY("replicatedjob-name"));
+    container_set_from(container, "REPLICATED_JOB_NAME", "annotations",
+                       JOBSET_KEY("replicatedjob-name"));
 }
 
 /* The user's variables are set first and arguments put last, so that both win. */
-static void begin_part(const struct draft *draft, const struct pathways_part *part, const char *const *ports, json_t *container)
+static void begin_part(const struct draft *draft, const struct pathways_part *part,
+                       const char *const *ports, json_t *container)
 {
     struct arena *arena = draft->arena;
 
     json_put_text(container, "Always", "imagePullPolicy");
     add_ports(container, ports);
     add_arg(container, arena_printf(arena, "--server_port=%s", ports[0]));
-    add_arg(container, arena_printf(arena, "--gcs_scratch_location=%s", object_escape(arena, draft->job->pathways.gcs_location)));
+    add_arg(container, arena_printf(arena, "--gcs_scratch_location=%s",
+                                    object_escape(arena, draft->job->pathways.gcs_location)));
     vec_each (variable, &part->env)
         container_set(container, variable->name, object_escape(arena, variable->value));
     set_common(container);
@@ -58,10 +61,12 @@ static void end_part(const struct draft *draft, const struct pathways_part *part
 }
 
 /* Beside a client, the servers end when it does. With none, they are the job. */
-static json_t *add_server(const struct draft *draft, json_t *pod, const char *name, const struct pathways_part *part)
+static json_t *add_server(const struct draft *draft, json_t *pod, const char *name,
+                          const struct pathways_part *part)
 {
-    return draft->job->pathways.headless ? template_add_container(pod, "containers", name, part->image)
-                                         : template_add_sidecar(pod, name, part->image);
+    return draft->job->pathways.headless
+               ? template_add_container(pod, "containers", name, part->image)
+               : template_add_sidecar(pod, name, part->image);
 }
 
 static void add_manager(const struct draft *draft, json_t *pod)
@@ -90,7 +95,8 @@ static void add_proxy(const struct draft *draft, json_t *pod)
     begin_part(draft, &pathways->proxy, WORDS(PROXY_PORT), container);
     add_arg(container, MANAGER_ADDRESS);
     if (pathways->elastic_slices)
-        add_arg(container, arena_printf(draft->arena, "--num_elastic_slices=%d", pathways->elastic_slices));
+        add_arg(container,
+                arena_printf(draft->arena, "--num_elastic_slices=%d", pathways->elastic_slices));
     if (pathways->sidecar_image)
         add_arg(container, "--sidecar_name=external");
     end_part(draft, &pathways->proxy, container);
@@ -103,7 +109,9 @@ static void share_tmp(const struct draft *draft, json_t *pod, json_t *container)
 {
     if (mounts_at(&draft->job->mounts, "/tmp"))
         return;
-    template_add_volume(pod, "shared-tmp", json_make("{s:{s:s, s:s}}", "hostPath", "path", "/tmp", "type", "DirectoryOrCreate"));
+    template_add_volume(
+        pod, "shared-tmp",
+        json_make("{s:{s:s, s:s}}", "hostPath", "path", "/tmp", "type", "DirectoryOrCreate"));
     container_mount(container, "shared-tmp", "/tmp");
 }
 
@@ -152,7 +160,8 @@ static void add_storage(const struct draft *draft, json_t *pod, json_t *containe
 
 static void add_python_sidecar(const struct draft *draft, json_t *pod)
 {
-    json_t *container = template_add_sidecar(pod, "colocated-python-sidecar", draft->job->pathways.sidecar_image);
+    json_t *container =
+        template_add_sidecar(pod, "colocated-python-sidecar", draft->job->pathways.sidecar_image);
 
     json_put_text(container, "Always", "imagePullPolicy");
     add_ports(container, WORDS(SIDECAR_PORT));
@@ -169,7 +178,8 @@ json_t *pathways_worker_pod(const struct draft *draft)
     const struct pathways *pathways = &job->pathways;
     const char *chips = arena_printf(draft->arena, "%d", job->hardware.shape.chips_per_host);
     json_t *pod = new_pod(draft, &draft->facts->placement.workers);
-    json_t *container = template_add_container(pod, "containers", "pathways-worker", pathways->worker.image);
+    json_t *container =
+        template_add_container(pod, "containers", "pathways-worker", pathways->worker.image);
 
     pod_describe_slice(draft, pod);
     template_annotate(pod, GKE_KEY("skip-tpu-webhook-check"), "true");
@@ -181,7 +191,8 @@ json_t *pathways_worker_pod(const struct draft *draft)
     }
     end_part(draft, &pathways->worker, container);
     set_to_head(container, "MEGASCALE_COORDINATOR_ADDRESS");
-    container_set_from(container, "MEGASCALE_NUM_SLICES", "labels", JOBSET_KEY("replicatedjob-replicas"));
+    container_set_from(container, "MEGASCALE_NUM_SLICES", "labels",
+                       JOBSET_KEY("replicatedjob-replicas"));
     container_set_from(container, "MEGASCALE_SLICE_ID", "labels", JOBSET_KEY("job-index"));
     container_set(container, "MEGASCALE_GRPC_ENABLE_XOR_TRACER", "false");
     container_set(container, "XCLOUD_ENVIRONMENT", "GCP");

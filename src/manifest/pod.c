@@ -28,13 +28,14 @@ static void choose_nodes(json_t *spec, const struct node_choice *nodes)
                            rule->values.len ? json_from_strs(&rule->values) : NULL),
                  "matchExpressions");
     if (nodes->rules.len)
-        json_add(spec, json_incref(term), "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution",
-                 "nodeSelectorTerms");
+        json_add(spec, json_incref(term), "affinity", "nodeAffinity",
+                 "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms");
     json_decref(term);
     vec_each (taint, &nodes->tolerations)
         json_add(spec,
-                 json_make("{s:s, s:s, s:s*, s:s}", "key", taint->key, "operator", taint->value ? "Equal" : "Exists",
-                           "value", taint->value, "effect", taint->effect),
+                 json_make("{s:s, s:s, s:s*, s:s}", "key", taint->key, "operator",
+                           taint->value ? "Equal" : "Exists", "value", taint->value, "effect",
+                           taint->effect),
                  "tolerations");
 }
 
@@ -42,8 +43,9 @@ json_t *pod_new(const struct draft *draft, const struct node_choice *nodes)
 {
     const struct job *job = draft->job;
     const char *scheduler = job->hardware.scheduler;
-    json_t *spec = json_make("{s:s, s:I}", "restartPolicy", "Never", "terminationGracePeriodSeconds",
-                             (json_int_t)duration_seconds(job->grace_period));
+    json_t *spec =
+        json_make("{s:s, s:I}", "restartPolicy", "Never", "terminationGracePeriodSeconds",
+                  (json_int_t)duration_seconds(job->grace_period));
 
     json_put_text(spec, draft->facts->pod_priority, "priorityClassName");
     json_put_text(spec, job->service_account, "serviceAccountName");
@@ -74,11 +76,13 @@ void pod_describe_slice(const struct draft *draft, json_t *pod)
         template_annotate(pod, KUEUE_KEY("podset-required-topology"), placement->slice_level);
     } else if (placement->slice_level) {
         template_annotate(pod, KUEUE_KEY("podset-slice-required-topology"), placement->slice_level);
-        template_annotate(pod, KUEUE_KEY("podset-slice-size"), arena_printf(draft->arena, "%d", job->num_nodes));
+        template_annotate(pod, KUEUE_KEY("podset-slice-size"),
+                          arena_printf(draft->arena, "%d", job->num_nodes));
     }
 }
 
-static void add_environment(const struct draft *draft, const struct variables *variables, json_t *container)
+static void add_environment(const struct draft *draft, const struct variables *variables,
+                            json_t *container)
 {
     static const char *const marks[] = {
         [FROM_SLICE] = JOBSET_KEY("job-index"),
@@ -95,8 +99,8 @@ static void add_environment(const struct draft *draft, const struct variables *v
     }
     vec_each (pair, &draft->job->secrets)
         json_add(container,
-                 json_make("{s:s, s:{s:{s:s, s:s}}}", "name", pair->name, "valueFrom", "secretKeyRef", "name",
-                           draft->secret, "key", pair->name),
+                 json_make("{s:s, s:{s:{s:s, s:s}}}", "name", pair->name, "valueFrom",
+                           "secretKeyRef", "name", draft->secret, "key", pair->name),
                  "env");
 }
 
@@ -111,11 +115,13 @@ json_t *pod_add_worker(const struct draft *draft, json_t *pod, int seat)
 {
     struct arena *arena = draft->arena;
     const struct job *job = draft->job;
-    struct rendezvous at = {arena_printf(arena, "%s-%s-0-0.%s", job->name, job_role(job), job->name), MASTER_PORT};
+    struct rendezvous at = {
+        arena_printf(arena, "%s-%s-0-0.%s", job->name, job_role(job), job->name), MASTER_PORT};
     struct variables variables = variables_of(arena, job, at);
     struct wrapper_place place = {seat, fabric_profile(draft->facts->placement.fabric)};
     const char *script = object_escape(arena, wrapper_script(arena, job, &variables, place));
-    json_t *container = template_add_container(pod, "containers", pod_worker_name(arena, job, seat), draft->facts->image);
+    json_t *container = template_add_container(pod, "containers", pod_worker_name(arena, job, seat),
+                                               draft->facts->image);
 
     json_put(container, json_make("[ssss]", "/bin/sh", "-c", script, "sh"), "command");
     if (job->command)

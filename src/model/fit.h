@@ -26,10 +26,12 @@ int64_t fit_slices(const struct fitting *fitting, const struct pool_refs *pools,
 bool fit_is_provisioned(const struct fitting *fitting);
 
 /* For a job that does not fit: fails with the cause, or where that may change, only warns. */
-int fit_refuse(const struct fitting *fitting, const struct pool_refs *pools, int64_t slices, struct err *err);
+int fit_refuse(const struct fitting *fitting, const struct pool_refs *pools, int64_t slices,
+               struct err *err);
 
 /* Adds a hint that lists what the cluster has. */
 int fit_hint_pools(const struct fitting *fitting, struct err *err);
 
 /* Warns if each of the pools has a taint that the choice does not tolerate. */
-void fit_check_taints(const struct fitting *fitting, const struct pool_refs *pools, const struct node_choice *choice);
+void fit_check_taints(const struct fitting *fitting, const struct pool_refs *pools,
+                      const struct node_choice *choice);

@@ -28,12 +28,14 @@ struct inventory inventory_of_gke(struct arena *arena, const json_t *cluster)
         json_t *limits = json_own(arena, json_object());
 
         json_each (limit, json_at(cluster, "autoscaling", "resourceLimits"))
-            json_put(limits, json_integer(json_int(limit, 0, "maximum")), text_or(json_text(limit, "resourceType"), ""));
+            json_put(limits, json_integer(json_int(limit, 0, "maximum")),
+                     text_or(json_text(limit, "resourceType"), ""));
         inventory.limits = limits;
     }
 
     /* Autopilot makes whatever a pod asks for. */
-    bool bounded = !json_flag(cluster, "autopilot", "enabled") && (inventory.pools.len || inventory.limits);
+    bool bounded =
+        !json_flag(cluster, "autopilot", "enabled") && (inventory.pools.len || inventory.limits);
 
     inventory.knowledge = bounded ? KNOWN_POOLS : KNOWN_NOTHING;
     if (!bounded)
@@ -41,27 +43,31 @@ struct inventory inventory_of_gke(struct arena *arena, const json_t *cluster)
     return inventory;
 }
 
-void inventory_note_kueue(struct arena *arena, struct inventory *inventory, const json_t *topologies,
-                          const json_t *flavors, const json_t *admission_checks)
+void inventory_note_kueue(struct arena *arena, struct inventory *inventory,
+                          const json_t *topologies, const json_t *flavors,
+                          const json_t *admission_checks)
 {
     inventory->kueue_known = true;
     json_each (topology, topologies) {
         json_each (level, json_at(topology, "spec", "levels"))
-            vec_push(arena, &inventory->levels, arena_strdup(arena, text_or(json_text(level, "nodeLabel"), "")));
+            vec_push(arena, &inventory->levels,
+                     arena_strdup(arena, text_or(json_text(level, "nodeLabel"), "")));
     }
     json_each (flavor, flavors) {
         const json_t *labels = json_at(flavor, "spec", "nodeLabels");
         const char *accelerator = text_or(json_text(labels, NODE_GPU), json_text(labels, NODE_TPU));
 
         if (json_text(flavor, "spec", "topologyName"))
-            vec_push(arena, &inventory->placed_flavors, arena_strdup(arena, text_or(accelerator, "")));
+            vec_push(arena, &inventory->placed_flavors,
+                     arena_strdup(arena, text_or(accelerator, "")));
     }
     json_each (check, admission_checks)
-        inventory->slice_controller |= text_is(json_text(check, "spec", "controllerName"), "accelerator.gke.io/slice");
+        inventory->slice_controller |=
+            text_is(json_text(check, "spec", "controllerName"), "accelerator.gke.io/slice");
 }
 
-void inventory_note_networks(struct arena *arena, struct inventory *inventory, const json_t *networks,
-                             const json_t *parameter_sets)
+void inventory_note_networks(struct arena *arena, struct inventory *inventory,
+                             const json_t *networks, const json_t *parameter_sets)
 {
     inventory->networks_known = true;
     json_each (network, json_keep(arena, networks)) {
@@ -72,16 +78,19 @@ void inventory_note_networks(struct arena *arena, struct inventory *inventory, c
                                 text_or(json_text(network, "spec", "parametersRef", "name"), "")))
                 vec_push(arena, &inventory->networks,
                          (struct network){json_text(network, "metadata", "name"),
-                                          text_or(json_text(set, "spec", "vpcSubnet"), ""), text_is(mode, "RDMA")});
+                                          text_or(json_text(set, "spec", "vpcSubnet"), ""),
+                                          text_is(mode, "RDMA")});
         }
     }
 }
 
-int64_t inventory_limit(const struct inventory *inventory, enum shape_kind kind, const char *accelerator)
+int64_t inventory_limit(const struct inventory *inventory, enum shape_kind kind,
+                        const char *accelerator)
 {
     const char *any = kind == SHAPE_TPU ? RESOURCE_TPU : kind == SHAPE_GPU ? RESOURCE_GPU : "cpu";
 
-    return json_int(inventory->limits, json_int(inventory->limits, 0, any), text_or(accelerator, any));
+    return json_int(inventory->limits, json_int(inventory->limits, 0, any),
+                    text_or(accelerator, any));
 }
 
 bool inventory_predates(const struct inventory *inventory, const char *version)

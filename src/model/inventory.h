@@ -40,13 +40,15 @@ struct inventory {
 struct inventory inventory_of_gke(struct arena *arena, const json_t *cluster);
 
 /* Each takes arrays of the objects. */
-void inventory_note_kueue(struct arena *arena, struct inventory *inventory, const json_t *topologies,
-                          const json_t *flavors, const json_t *admission_checks);
-void inventory_note_networks(struct arena *arena, struct inventory *inventory, const json_t *networks,
-                             const json_t *parameter_sets);
+void inventory_note_kueue(struct arena *arena, struct inventory *inventory,
+                          const json_t *topologies, const json_t *flavors,
+                          const json_t *admission_checks);
+void inventory_note_networks(struct arena *arena, struct inventory *inventory,
+                             const json_t *networks, const json_t *parameter_sets);
 
 /* The auto-provisioning limit on an accelerator of that kind, or on "cpu"; 0 if there is none. */
-int64_t inventory_limit(const struct inventory *inventory, enum shape_kind kind, const char *accelerator);
+int64_t inventory_limit(const struct inventory *inventory, enum shape_kind kind,
+                        const char *accelerator);
 
 /* Whether the cluster is known to be older than a version such as "1.33.3-gke.1226000". */
 bool inventory_predates(const struct inventory *inventory, const char *version);

@@ -77,7 +77,8 @@ static void read_machine(struct arena *arena, const json_t *resource, struct poo
     taint(arena, pool, shape.tpu ? RESOURCE_TPU : RESOURCE_GPU, "present");
 
     /* With no placement at all, each host is a slice. A policy's topology is in the policy. */
-    const char *alone = json_text(resource, "placementPolicy", "policyName") ? NULL : shape.topology;
+    const char *alone =
+        json_text(resource, "placementPolicy", "policyName") ? NULL : shape.topology;
 
     set_slice(arena, pool,
               text_or(json_text(resource, "placementPolicy", "tpuTopology"),
@@ -98,7 +99,8 @@ static void read_capacity(struct arena *arena, const json_t *resource, struct po
         capacity->kind = CAPACITY_SPOT;
     else if (json_flag(config, "flexStart") || queued)
         capacity->kind = CAPACITY_FLEX_START;
-    else if (reserved && reservation_parse(arena, reserved, &capacity->reservation, &unreadable) == 0)
+    else if (reserved &&
+             reservation_parse(arena, reserved, &capacity->reservation, &unreadable) == 0)
         capacity->kind = CAPACITY_RESERVATION;
 
     struct pairs labels = capacity_labels(arena, capacity);
@@ -122,7 +124,8 @@ static int most_nodes(const json_t *resource, const struct pool *pool, int clust
     int64_t nodes = json_int(resource, 0, "initialNodeCount") * zones;
 
     if (json_flag(scaling, "enabled"))
-        nodes = MAX(nodes, json_int(scaling, json_int(scaling, 0, "maxNodeCount") * zones, "totalMaxNodeCount"));
+        nodes = MAX(nodes, json_int(scaling, json_int(scaling, 0, "maxNodeCount") * zones,
+                                    "totalMaxNodeCount"));
     if (nodes && pool_is_one_slice(pool))
         return topology_chips(pool->slice) / pool->chips;
     return (int)MIN(nodes, INT32_MAX);
@@ -147,10 +150,11 @@ struct pool pool_of_gke(struct arena *arena, const json_t *resource, int zones)
     read_machine(arena, resource, &pool);
     read_capacity(arena, resource, &pool);
     pool.nodes = most_nodes(resource, &pool, zones);
-    pool.compact = text_is(json_text(placement, "type"), "COMPACT") || json_text(placement, "policyName") ||
-                   pool.capacity.kind == CAPACITY_RESERVATION;
+    pool.compact = text_is(json_text(placement, "type"), "COMPACT") ||
+                   json_text(placement, "policyName") || pool.capacity.kind == CAPACITY_RESERVATION;
     json_each (network, json_at(resource, "networkConfig", "additionalNodeNetworkConfigs")) {
-        const char *subnet = text_or(json_text(network, "subnetwork"), ""), *slash = strrchr(subnet, '/');
+        const char *subnet = text_or(json_text(network, "subnetwork"), ""),
+                   *slash = strrchr(subnet, '/');
 
         vec_push(arena, &pool.subnets, slash ? slash + 1 : subnet);
     }
@@ -183,11 +187,13 @@ static double amount(const json_t *node, const char *resource)
 /* Outside GKE there are no pools, so nodes are alike if these labels are. */
 static bool is_like(const struct pool *pool, const json_t *labels)
 {
-    const char *const *keys = WORDS(NODE_POOL, NODE_MACHINE_TYPE, NODE_GPU, NODE_TPU, NODE_TPU_TOPOLOGY,
-                                    NODE_SPOT, NODE_FLEX_START, NODE_RESERVATION, NODE_PLACEMENT_POLICY);
+    const char *const *keys =
+        WORDS(NODE_POOL, NODE_MACHINE_TYPE, NODE_GPU, NODE_TPU, NODE_TPU_TOPOLOGY, NODE_SPOT,
+              NODE_FLEX_START, NODE_RESERVATION, NODE_PLACEMENT_POLICY);
 
     for (; *keys; keys++) {
-        if (!text_is(text_or(pairs_get(&pool->labels, *keys), ""), text_or(json_text(labels, *keys), "")))
+        if (!text_is(text_or(pairs_get(&pool->labels, *keys), ""),
+                     text_or(json_text(labels, *keys), "")))
             return false;
     }
     return true;
@@ -201,7 +207,8 @@ static struct capacity capacity_of(const struct pairs *labels)
         return (struct capacity){CAPACITY_SPOT};
     if (pairs_has(labels, NODE_FLEX_START))
         return (struct capacity){CAPACITY_FLEX_START};
-    return (struct capacity){reserved ? CAPACITY_RESERVATION : CAPACITY_ON_DEMAND, {.name = reserved}};
+    return (struct capacity){reserved ? CAPACITY_RESERVATION : CAPACITY_ON_DEMAND,
+                             {.name = reserved}};
 }
 
 static struct pool pool_of_node(struct arena *arena, const json_t *node)

@@ -29,7 +29,8 @@ char *kube_path(struct arena *arena, const struct kube *kube, const struct kube_
     return buf_copy(arena, &path);
 }
 
-char *kube_create_path(struct arena *arena, const struct kube *kube, const struct kube_kind *kind, bool trial)
+char *kube_create_path(struct arena *arena, const struct kube *kube, const struct kube_kind *kind,
+                       bool trial)
 {
     return arena_printf(arena, "%s?fieldManager=muster&fieldValidation=Strict%s",
                         kube_path(arena, kube, kind, NULL), trial ? "&dryRun=All" : "");

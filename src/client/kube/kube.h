@@ -19,14 +19,16 @@ struct kube_kind {
     bool cluster_wide;
 };
 
-extern const struct kube_kind kube_pods, kube_secrets, kube_jobs, kube_jobsets, kube_priority_classes;
+extern const struct kube_kind kube_pods, kube_secrets, kube_jobs, kube_jobsets,
+    kube_priority_classes;
 
 /* The path of an object in the client's namespace, or of their collection if `name` is NULL. */
 char *kube_path(struct arena *arena, const struct kube *kube, const struct kube_kind *kind,
                 const char *name);
 
 /* Where to POST a new object, for strict validation. A trial changes nothing. */
-char *kube_create_path(struct arena *arena, const struct kube *kube, const struct kube_kind *kind, bool trial);
+char *kube_create_path(struct arena *arena, const struct kube *kube, const struct kube_kind *kind,
+                       bool trial);
 
 /* Adds a parameter to a path's query, unless `value` is NULL. */
 const char *kube_query(struct arena *arena, const char *path, const char *key, const char *value);

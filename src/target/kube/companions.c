@@ -14,10 +14,12 @@ struct attempt {
 static struct kube_kind kind_of(struct arena *arena, const json_t *object)
 {
     const char *word = text_lower(arena, json_text(object, "kind"));
-    const char *plural = text_ends(word, "y") ? arena_printf(arena, "%.*sies", (int)strlen(word) - 1, word)
-                                              : arena_printf(arena, "%s%ss", word, text_ends(word, "s") ? "e" : "");
+    const char *plural = text_ends(word, "y")
+                             ? arena_printf(arena, "%.*sies", (int)strlen(word) - 1, word)
+                             : arena_printf(arena, "%s%ss", word, text_ends(word, "s") ? "e" : "");
 
-    return (struct kube_kind){json_text(object, "apiVersion"), plural, !json_at(object, "metadata", "namespace")};
+    return (struct kube_kind){json_text(object, "apiVersion"), plural,
+                              !json_at(object, "metadata", "namespace")};
 }
 
 static bool is_volume(const json_t *object)
@@ -26,7 +28,8 @@ static bool is_volume(const json_t *object)
 }
 
 /* A volume whose claim was deleted binds to no new one, until it is made to forget the old. */
-static int reuse_volume(struct target *target, const struct attempt *attempt, const json_t *wanted, bool trial, struct err *err)
+static int reuse_volume(struct target *target, const struct attempt *attempt, const json_t *wanted,
+                        bool trial, struct err *err)
 {
     struct arena *arena = target->arena;
     scoped(err) struct err unread = {0};
@@ -42,7 +45,9 @@ static int reuse_volume(struct target *target, const struct attempt *attempt, co
 
     json_t *patch = json_make("{s:{s:{s:n, s:n}}}", "spec", "claimRef", "uid", "resourceVersion");
 
-    return kube_call(arena, kube_of(target), "PATCH", attempt->path, json_own(arena, patch), err) ? 0 : -1;
+    return kube_call(arena, kube_of(target), "PATCH", attempt->path, json_own(arena, patch), err)
+               ? 0
+               : -1;
 }
 
 /* A user who may not make volumes can still use one that is bound to the claim that follows it. */
@@ -52,7 +57,9 @@ static bool is_provided(struct arena *arena, const struct attempt *attempt, cons
 
     if (kube_wait(arena, attempt->read, &unread))
         return true;
-    return is_volume(object) && text_is(json_text(kube_wait(arena, attempt[1].read, &unread), "status", "phase"), "Bound");
+    return is_volume(object) &&
+           text_is(json_text(kube_wait(arena, attempt[1].read, &unread), "status", "phase"),
+                   "Bound");
 }
 
 int companions_create(struct target *target, const json_t *objects, bool trial, struct err *err)
@@ -67,14 +74,16 @@ int companions_create(struct target *target, const json_t *objects, bool trial, 
 
         attempt->path = kube_path(arena, kube, &kind, object_name(object));
         attempt->read = kube_start(arena, kube, "GET", attempt->path, NULL);
-        attempt->create = kube_start(arena, kube, "POST", kube_create_path(arena, kube, &kind, trial), object);
+        attempt->create =
+            kube_start(arena, kube, "POST", kube_create_path(arena, kube, &kind, trial), object);
     }
     json_each (object, objects) {
         const struct attempt *attempt = &attempts[object_at];
 
         if (kube_wait(arena, attempt->create, err))
             continue;
-        if (err->kind == ERR_CONFLICT || (err->kind == ERR_DENIED && is_provided(arena, attempt, object))) {
+        if (err->kind == ERR_CONFLICT ||
+            (err->kind == ERR_DENIED && is_provided(arena, attempt, object))) {
             err_release(err);
             if (!is_volume(object) || reuse_volume(target, attempt, object, trial, err) == 0)
                 continue;

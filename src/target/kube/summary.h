@@ -7,4 +7,5 @@
 void summary_tell(struct target *target, const struct job *job, const struct placement *placement);
 
 /* What a dry run could not know. */
-void summary_tell_assumptions(struct target *target, const struct job *job, const struct placement *placement);
+void summary_tell_assumptions(struct target *target, const struct job *job,
+                              const struct placement *placement);
