@@ -115,6 +115,7 @@ def test_the_watchdog_needs_only_a_shell(muster, shell):
     assert (stalled.returncode, stalled.stdout) == (1, b"once\n")
 
 
+@pytest.mark.parametrize("site", ["local", "kube"], indirect=True)  # hosts keep no times
 def test_logs_by_time_and_into_files(job, muster):
     began = time.time()
     job(

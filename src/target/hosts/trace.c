@@ -136,7 +136,7 @@ struct host_report *trace_host_of(const struct host_reports *reports, const json
 struct tally {
     struct job_status *status;
     int running, starting, behind, unknown, stopped;
-    bool cancelled, overdue;
+    bool cancelled, overdue, stalled;
 
     int64_t began, failed; /* the latter is when the first failure came */
     bool interrupted;      /* that failure was the host's rather than the worker's */
@@ -166,12 +166,13 @@ static enum state count_ended(struct arena *arena, struct tally *tally, const st
     tally->status->finished = MAX(tally->status->finished, trace->ended);
     if (text_is(trace->how, "overdue")) {
         tally->overdue = true;
-        note_failure(tally, NONE, NONE, trace->ended,
+        note_failure(tally, NONE, trace->exit_code, trace->ended,
                      limits_explain_time(arena, json_int(trace->job, 0, "time_limit")), false);
         return STATE_CANCELLED;
     }
     if (text_is(trace->how, "stalled")) {
-        note_failure(tally, trace->rank, NONE, trace->ended,
+        tally->stalled = true;
+        note_failure(tally, trace->rank, trace->exit_code, trace->ended,
                      limits_explain_stall(arena, json_int(trace->job, 0, "stall_timeout"), true),
                      false);
         return STATE_FAILED;
@@ -235,7 +236,8 @@ static enum state judge_failure(struct arena *arena, const struct tally *tally, 
 {
     struct failure *failure = &verdict->status.failure;
     struct restart_policy policy = policy_of(job);
-    struct attempt_end end = {MAX(failure->exit_code, 0),
+    /* No code is ever free for a stall: it is our signal that made the worker exit. */
+    struct attempt_end end = {tally->stalled ? 0 : MAX(failure->exit_code, 0),
                               tally->interrupted && json_flag(job, "recover"),
                               verdict->status.finished - tally->began};
     enum restart_verdict ruling = restart_judge(&policy, end, &verdict->history, &verdict->delay);
