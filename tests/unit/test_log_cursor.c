@@ -72,11 +72,23 @@ TEST(the_kubelets_complaint_is_not_the_workers_output)
     assert_true(cursor.complained);
 }
 
+TEST(a_marker_behind_an_unfinished_line_is_dropped)
+{
+    scoped(buf) struct buf out = {0};
+    struct log_cursor cursor = {.view.drops_marker = true};
+    const char *reply = "2026-01-01T00:00:01Z no newline" WRAPPER_MARKER;
+
+    log_cursor_feed(&cursor, reply, strlen(reply), &out);
+    assert_string_equal(buf_text(&out), "no newline");
+    assert_true(cursor.saw_marker);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_log_cut_twice_at_any_bytes_comes_out_whole),
         cmocka_unit_test(reading_goes_on_when_its_place_was_rotated_away),
+        cmocka_unit_test(a_marker_behind_an_unfinished_line_is_dropped),
         cmocka_unit_test(the_kubelets_complaint_is_not_the_workers_output),
     };
 

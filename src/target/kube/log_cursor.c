@@ -24,6 +24,18 @@ static bool at_reached_line(const struct log_cursor *cursor)
            cursor->line.ordinal == cursor->reached.ordinal;
 }
 
+/* The marker goes to stderr, so it may be logged behind a line of stdout that has no newline. */
+static void drop_joined_marker(struct log_cursor *cursor, struct buf *out)
+{
+    size_t len = strlen(WRAPPER_MARKER);
+
+    if (cursor->view.drops_marker && !cursor->saw_marker && out->len >= len &&
+        memcmp(out->data + out->len - len, WRAPPER_MARKER, len) == 0) {
+        buf_truncate(out, out->len - len);
+        cursor->saw_marker = true;
+    }
+}
+
 /* Takes the next bytes of the current line. `out` is NULL for a line that is not to be shown. */
 static void pass_on(struct log_cursor *cursor, const char *text, size_t len, struct buf *out)
 {
@@ -47,6 +59,8 @@ static void pass_on(struct log_cursor *cursor, const char *text, size_t len, str
         if (cursor->view.timestamps && is_line_start && !seen)
             target_log_stamp(out, time);
         buf_add(out, text + seen, len - seen);
+        if (!cursor->in_line)
+            drop_joined_marker(cursor, out);
     }
     cursor->reached = cursor->line;
     cursor->reached_bytes = cursor->line_bytes;
