@@ -161,8 +161,7 @@ struct target *kube_target_open(const struct target_request *request, const char
     if (kubeconfig_find(arena, context, &found, err) < 0) {
         if (!request->offline)
             return NULL;
-        report_notice(request->report, "Assumed: a usable kubeconfig; a real submit stops at %s",
-                      err->message);
+        self->unusable = arena_strdup(arena, err->message);
         err_release(err);
         found = (struct kube_context){.name = context};
     }

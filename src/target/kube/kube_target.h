@@ -8,7 +8,8 @@
 
 struct kube_target {
     struct target target;
-    struct kube kube; /* in a dry run, only its namespace is set, and only if that is known */
+    struct kube kube;     /* in a dry run, only its namespace is set, and only if that is known */
+    const char *unusable; /* in a dry run, what is wrong with the kubeconfig, or NULL */
 
     /* Only for a gke:// target. In a dry run there is just `gke->name`. */
     struct gke_cluster *gke;

@@ -1,6 +1,7 @@
 #include "target/kube/summary.h"
 
 #include "base/text.h"
+#include "target/kube/kube_target.h"
 
 static void tell_shape(struct target *target, const struct job *job,
                        const struct placement *placement)
@@ -64,6 +65,11 @@ void summary_tell(struct target *target, const struct job *job, const struct pla
 void summary_tell_assumptions(struct target *target, const struct job *job,
                               const struct placement *placement)
 {
+    const char *unusable = kube_target_of(target)->unusable;
+
+    if (unusable)
+        report_notice(target->report, "Assumed: a usable kubeconfig; a real submit stops at %s",
+                      unusable);
     if (job->code.base_image)
         report_notice(target->report,
                       "Assumed: a placeholder for the image, which a dry run does not build%s",
