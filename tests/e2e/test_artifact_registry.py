@@ -2,6 +2,7 @@
 
 import base64
 import json
+import itertools
 import os
 import subprocess
 
@@ -49,9 +50,10 @@ def test_a_token_that_ends_during_a_push_is_renewed(
 ):
     (muster.cwd / "weights").write_bytes(os.urandom(3 << 20))
 
+    uploads = itertools.count()
+
     def expire_once(request):
-        if request.method in ("PATCH", "PUT"):
-            artifact_registry.then = None
+        if request.method in ("PATCH", "PUT") and next(uploads) == 0:
             google.identity.expire_tokens()
 
     artifact_registry.then = expire_once
