@@ -1,8 +1,8 @@
 """Pushing to Artifact Registry with Google credentials alone."""
 
 import base64
-import json
 import itertools
+import json
 import os
 import subprocess
 
