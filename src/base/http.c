@@ -321,7 +321,9 @@ static void conclude_try(struct transfer *transfer, CURLcode code)
         err_hint(&call->error, "%s", route->advice);
     end_try(transfer);
     if (call->status == 401 && call->request.auth && !transfer->renewed) {
-        transfer->rejected = transfer->renewed = true;
+        /* Being asked to log in is no refusal of a credential, so it spares the one renewal. */
+        transfer->rejected = true;
+        transfer->renewed = *transfer->authorization != '\0';
         transfer->due = 0;
     } else if (worth_retrying(transfer, code)) {
         transfer->due = clock_steady() + backoff(transfer);
