@@ -118,7 +118,7 @@ def test_limits_hold_with_nothing_attached(pair):
     pair.submit("quiet", "--stall-timeout=0.5s", "--stall-worker=1", "--", "sleep", 600)
     pair.submit("late", "--time-limit=1s", "--restarts=3", "--", "sleep", 600)
     assert "time limit" in pair.await_state("late", "Failed")["first_failure"]["reason"]
-    failure = pair.job("wait", "quiet", "--json", code=1).json["first_failure"]
+    failure = pair.job("wait", "quiet", "--json", code=143).json["first_failure"]
     assert (failure["rank"], "stalled" in failure["reason"]) == (1, True)
 
 
