@@ -6,7 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#ifdef __SANITIZE_ADDRESS__
+/* GCC defines the macro, and Clang has the feature. */
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 /* One block per allocation lets the sanitizer see overruns. */
 #define BLOCK_MIN 0
 #define BLOCK_MAX 0
