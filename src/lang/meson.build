@@ -9,4 +9,8 @@ sources += files(
   'gotmpl_parse.c',
   'gotmpl_pipeline.c',
   'gotmpl_run.c',
+  'sbatch.c',
+  'sbatch_options.c',
+  'sbatch_scan.c',
+  'sbatch_values.c',
 )

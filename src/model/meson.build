@@ -24,6 +24,7 @@ sources += files(
   'shape_parse.c',
   'sizing.c',
   'status.c',
+  'tasks.c',
   'topology.c',
   'variables.c',
   'wiring.c',

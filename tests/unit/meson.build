@@ -8,6 +8,7 @@ foreach name : [
   'image',
   'log_cursor',
   'observe',
+  'sbatch',
   'shape',
   'yaml',
 ]

@@ -1,0 +1,86 @@
+/* Slurm's forms of times, sizes and file names. */
+#include "lang/sbatch.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define DIGITS "0123456789"
+#define DIGITS_MAX 9
+#define TIME_MAX (3650 * DAY)
+
+/* Returns how many numbers there are between colons, up to three; 0 if the text is anything else.
+ */
+static int read_fields(const char *text, int64_t fields[3])
+{
+    for (int count = 0; count < 3; text++) {
+        size_t len = strspn(text, DIGITS);
+
+        if (!len || len > DIGITS_MAX)
+            break;
+        fields[count++] = strtoll(text, NULL, 10);
+        text += len;
+        if (*text != ':')
+            return *text ? 0 : count;
+    }
+    return 0;
+}
+
+int sbatch_parse_time(const char *text, int64_t *duration, struct err *err)
+{
+    size_t len = strspn(text, DIGITS);
+    bool has_days = len && len <= DIGITS_MAX && text[len] == '-';
+    int64_t fields[3] = {0};
+    int count = read_fields(has_days ? text + len + 1 : text, fields);
+
+    *duration = 0;
+    if (!strcasecmp(text, "UNLIMITED") || !strcasecmp(text, "INFINITE") || text_is(text, "-1"))
+        return 0;
+    if (!count)
+        return err_usage(
+            err, "'%s' is not a time such as 90 (minutes), 1:30:00 or 2-12 (days and hours)", text);
+    if (has_days || count == 3)
+        *duration = fields[0] * HOUR + fields[1] * MINUTE + fields[2] * SECOND;
+    else
+        *duration = fields[0] * MINUTE + fields[1] * SECOND;
+    *duration += has_days ? strtoll(text, NULL, 10) * DAY : 0;
+    return *duration > TIME_MAX ? err_usage(err, "'%s' is more than ten years", text) : 0;
+}
+
+int sbatch_parse_memory(const char *text, int64_t *mib, struct err *err)
+{
+    static const char units[] = "KMGT";
+    size_t whole = strspn(text, DIGITS);
+    size_t fraction = text[whole] == '.' ? strspn(text + whole + 1, DIGITS) : 0;
+    const char *rest = text + whole + (fraction ? fraction + 1 : 0);
+    const char *unit = strchr(units, *rest ? toupper((unsigned char)*rest) : 'M');
+
+    if (!whole || whole > DIGITS_MAX || !unit ||
+        (*rest && !text_among(rest + 1, WORDS("", "B", "b", "i", "iB"))))
+        return err_usage(err, "'%s' is not a size such as 500M or 32G", text);
+    *mib = (int64_t)ceil(ldexp(strtod(text, NULL), 10 * (int)(unit - units - 1)));
+    return 0;
+}
+
+int sbatch_check_pattern(const char *pattern, struct err *err)
+{
+    /* A backslash anywhere turns the symbols off. */
+    if (strchr(pattern, '\\'))
+        return 0;
+    for (const char *at = pattern; (at = strchr(at, '%')); at++) {
+        size_t width = strspn(++at, DIGITS);
+
+        at += width;
+        if (!*at || width > 2 || !strchr(width ? "AabJjNnstux" : "AabJjNnstux%", *at)) {
+            err_usage(err, "'%s' has a %% that starts no symbol", pattern);
+            return err_hint(err, "the symbols are %%A %%a %%b %%J %%j %%N %%n %%s %%t %%u %%x, and "
+                                 "%%%% for the character");
+        }
+    }
+    return 0;
+}
