@@ -57,6 +57,7 @@ struct program {
 
     const struct dialect *dialect; /* of its jobs; NULL for muster's */
     bool fails_with_one;           /* it has no exit codes for wrong usage or a timeout */
+    const char *prefix;            /* of its notices and questions, or NULL */
 
     /* If set, rewrites the tool's own spellings, such as --nospot, before the words are parsed. */
     int (*respell)(struct arena *arena, struct strs *words, struct err *err);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cmd/compat/gcluster.h"
+#include "cmd/compat/xpk/commands.h"
 #include "cmd/tpu.h"
 #include "target/hosts/recovery.h"
 
@@ -75,7 +76,7 @@ const struct program muster_program = {
 };
 
 const struct program *const stand_ins[] = {
-    &gcluster_program, &tpc_program, NULL, /* the end */
+    &gcluster_program, &xpk_program, &tpc_program, NULL, /* the end */
 };
 
 static const struct program *find_stand_in(const char *name)

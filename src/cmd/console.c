@@ -10,6 +10,7 @@
 #define BAR_WIDTH 20
 #define BAR_INTERVAL 100
 
+static const char *prefix = "";
 static bool assumes_yes;
 static int64_t bar_drawn; /* 0 while there is none */
 
@@ -39,6 +40,9 @@ static void print_line(const char *label, const char *colour, const char *text)
 static void say(struct report *report, enum report_level level, const char *text)
 {
     (void)report;
+    clear_bar();
+    fflush(stdout);
+    fputs(prefix, stderr);
     print_line(level == REPORT_WARNING ? "warning: " : "", "33", text);
 }
 
@@ -74,7 +78,7 @@ static int confirm(struct report *report, const char *question, struct err *err)
     }
     clear_bar();
     fflush(stdout);
-    fprintf(stderr, "%s [y/N] ", text_printable(&arena, question));
+    fprintf(stderr, "%s%s [y/N] ", prefix, text_printable(&arena, question));
     if (!fgets(answer, sizeof answer, stdin))
         fputc('\n', stderr);
     if (text_among(text_lower(&arena, text_trim(&arena, answer)), WORDS("y", "yes")))
@@ -88,6 +92,11 @@ struct report *console_report(bool assume_yes)
 
     assumes_yes = assume_yes;
     return &report;
+}
+
+void console_set_prefix(const char *text)
+{
+    prefix = text_or(text, "");
 }
 
 void console_error(const struct err *err)

@@ -7,6 +7,9 @@
 /* The report that speaks on stderr. With `assume_yes`, it asks no questions. */
 struct report *console_report(bool assume_yes);
 
+/* Puts `text`, unless it is NULL, in front of notices and questions from now on. */
+void console_set_prefix(const char *text);
+
 /* Prints "muster: WHAT: CAUSE" and the hint. */
 void console_error(const struct err *err);
 

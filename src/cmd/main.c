@@ -34,6 +34,7 @@ static int dispatch(struct invocation *call, struct strs *words, struct err *err
         fputs(help_text(call), call->help ? stdout : stderr);
         return call->help ? 0 : EXIT_USAGE;
     }
+    console_set_prefix(call->program->prefix);
     call->report = console_report(call->yes);
     return call->command->run(call, err);
 }

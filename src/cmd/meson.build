@@ -50,3 +50,5 @@ sources += files(
   'tpu_pods.c',
   'why_view.c',
 )
+
+subdir('compat/xpk')

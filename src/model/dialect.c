@@ -20,3 +20,10 @@ const struct dialect gcluster_dialect = {
     .leader_variable = "WORKERS_0_HOSTNAME",
     .adds_priorities = true,
 };
+
+const struct dialect xpk_dialect = {
+    .name = "xpk",
+    .role = "slice-job",
+    .container = "jax-tpu",
+    .job_label = "xpk.google.com/workload",
+};

@@ -21,4 +21,4 @@ struct dialect {
     bool adds_priorities;   /* the usual classes, unasked, to a GKE cluster that has none */
 };
 
-extern const struct dialect muster_dialect, gcluster_dialect;
+extern const struct dialect muster_dialect, gcluster_dialect, xpk_dialect;

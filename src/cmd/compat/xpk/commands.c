@@ -1,0 +1,52 @@
+#include "cmd/compat/xpk/commands.h"
+
+#include "cmd/compat/xpk/argparse.h"
+#include "cmd/compat/xpk/xpk.h"
+#include "cmd/console.h"
+#include "model/dialect.h"
+
+/* The release whose command line this is. */
+#define XPK_VERSION "v1.13.1"
+
+static int version(const struct invocation *call, struct err *err)
+{
+    struct xpk xpk;
+
+    if (xpk_open(call, XPK_NOTHING, &xpk, err) < 0)
+        return -1;
+    if (call->json)
+        console_print_json(json_own(call->arena, json_make("{s:s, s:s}", "xpk_version", XPK_VERSION,
+                                                           "muster_version", MUSTER_VERSION)));
+    else
+        xpk_print(&xpk, "xpk_version: " XPK_VERSION " (muster " MUSTER_VERSION ")");
+    return 0;
+}
+
+static const struct command version_command = {
+    .name = "version",
+    .summary = "print the version",
+    .about = "Prints the release of xpk that muster stands in for, and muster's own.",
+    .example = "xpk version",
+    .settings = xpk_flags_only,
+    .run = version,
+};
+
+/* In the order of the help. */
+static const struct command *const commands[] = {
+    &xpk_config_get_command, &xpk_config_set_command, &version_command, NULL, /* the end */
+};
+
+static int respell(struct arena *arena, struct strs *words, struct err *err)
+{
+    return argparse_respell(arena, &xpk_program, words, err);
+}
+
+const struct program xpk_program = {
+    .name = "xpk",
+    .about = "This is muster, taking the words of xpk. A switch is turned off by --no-NAME, and a "
+             "long flag may be cut short.",
+    .commands = commands,
+    .respell = respell,
+    .dialect = &xpk_dialect,
+    .prefix = "[XPK] ",
+};

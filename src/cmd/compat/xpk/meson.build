@@ -1,0 +1,6 @@
+sources += files(
+  'argparse.c',
+  'commands.c',
+  'config.c',
+  'xpk.c',
+)

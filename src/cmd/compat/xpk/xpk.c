@@ -1,0 +1,174 @@
+#include "cmd/compat/xpk/xpk.h"
+
+#include "base/text.h"
+#include "client/google/gke.h"
+#include "cmd/compat/xpk/config.h"
+#include "cmd/console.h"
+#include "model/settings.h"
+
+#include <stdio.h>
+
+#define FIELD(field) OPT_FIELD(struct xpk, field)
+
+static const struct opt opts[] = {
+    {"cluster", FIELD(cluster), .value = "NAME",
+     .help = "the cluster's name (default: cluster-name in 'xpk config')"},
+    {"project", FIELD(project), .value = "ID", .may_be_empty = true,
+     .help = "the project (default: project-id in 'xpk config', or gcloud's)"},
+    {"zone", FIELD(zone), .value = "ZONE", .may_be_empty = true,
+     .help = "the zone (default: zone in 'xpk config', or gcloud's)"},
+    {"target", FIELD(target), .value = "TARGET",
+     .help = "one of muster's targets, such as kube, in place of those three"},
+    {"dry-run", FIELD(dry_run), .value = "server", .implied = "client",
+     .choices = WORDS("client", "server", "false"),
+     .help = "change nothing; with =server, check against what exists"},
+    {"quiet", FIELD(quiet), .help = "answer yes to every question"},
+    {"kind-cluster", FIELD(kind_cluster), .help = "the same as --target kube:kind-CLUSTER"},
+    {"project-number", FIELD(project_number), .value = "N"},
+    {"skip-validation", FIELD(skip_validation)},
+    {"sandbox-kubeconfig", FIELD(sandbox_kubeconfig)},
+    {0},
+};
+
+const struct opt_group xpk_flags = {"Flags of every command", opts};
+const struct opt_group *const xpk_flags_only[] = {&xpk_flags, NULL};
+
+static bool is_global(const struct opt *given)
+{
+    opt_each (opt, opts) {
+        if (opt == given)
+            return true;
+    }
+    return false;
+}
+
+static int read_flags(const struct invocation *call, struct xpk *xpk, struct err *err)
+{
+    *xpk = (struct xpk){*call};
+    xpk->call.settings = (struct opt_values){0};
+    vec_each (flag, &call->settings) {
+        if (!is_global(flag->opt))
+            vec_push(call->arena, &xpk->call.settings, *flag);
+        else if (opt_store(call->arena, flag->opt, flag->text, xpk, err) < 0)
+            return err_wrap(err, "--%s", flag->opt->name);
+    }
+    if (text_is(xpk->dry_run, "false"))
+        xpk->dry_run = NULL;
+    if (xpk->quiet)
+        xpk_assume_yes(xpk);
+    if (xpk->project_number)
+        xpk_note_ignored(xpk, "project-number", "it is looked up where it is needed");
+    if (xpk->skip_validation)
+        xpk_note_ignored(xpk, "skip-validation", "muster needs no other tools");
+    if (xpk->sandbox_kubeconfig)
+        xpk_note_ignored(xpk, "sandbox-kubeconfig", "muster never writes to your kubeconfig");
+    return 0;
+}
+
+/* A line that names its cluster goes there, whatever MUSTER_TARGET says. */
+static int read_target(struct xpk *xpk, enum xpk_need need, struct err *err)
+{
+    struct arena *arena = xpk->call.arena;
+    const char *origin = xpk->target ? "--target" : "--kind-cluster";
+    struct gke_name name;
+
+    if (xpk->target && xpk->kind_cluster)
+        return err_usage(err, "--kind-cluster: cannot be used with --target");
+    if (xpk->kind_cluster)
+        xpk->target = xpk->cluster ? arena_printf(arena, "kube:kind-%s", xpk->cluster) : "kube";
+    if (!xpk->target && need == XPK_TARGET && !xpk->cluster && !xpk->project && !xpk->zone) {
+        origin = "MUSTER_TARGET";
+        xpk->target = text_env(origin);
+    }
+    if (!xpk->target || (need == XPK_TARGET && !text_starts(xpk->target, GKE_SCHEME)))
+        return 0;
+    if (gke_name_parse(arena, text_or(text_after(xpk->target, GKE_SCHEME), ""), &name, err) < 0)
+        return err_wrap(err, "%s", origin);
+    if (xpk->cluster && !text_is(xpk->cluster, name.cluster))
+        return err_usage(err, "--cluster: is %s, but --target names %s", xpk->cluster,
+                         name.cluster);
+    xpk->project = name.project;
+    xpk->zone = name.location;
+    xpk->cluster = name.cluster;
+    return 0;
+}
+
+static int check_part(const char *part, const char *flag, const char *key, const char *text,
+                      struct err *err)
+{
+    if (text)
+        return gke_check_part(part, text, err) < 0 ? err_wrap(err, "--%s", flag) : 0;
+    err_usage(err, "--%s: is required", flag);
+    return err_hint(err, "give it, or save it with 'xpk config set %s VALUE'", key);
+}
+
+static int complete_name(struct xpk *xpk, enum xpk_need need, struct err *err)
+{
+    struct arena *arena = xpk->call.arena;
+    struct gcloud_config gcloud;
+
+    if (!text_or(xpk->project, NULL) || !text_or(xpk->zone, NULL) || !xpk->cluster) {
+        const json_t *saved = xpk_config_read(arena, err);
+
+        if (!saved || gcloud_config_load(arena, &gcloud, err) < 0)
+            return -1;
+        xpk->project = text_or(xpk->project, text_or(json_text(saved, "project-id"),
+                                                     gcloud_property(&gcloud, "core/project")));
+        xpk->zone = text_or(
+            xpk->zone, text_or(json_text(saved, "zone"), gcloud_property(&gcloud, "compute/zone")));
+        xpk->cluster = text_or(xpk->cluster, text_or(json_text(saved, "cluster-name"), NULL));
+    }
+    if ((need != XPK_PLACE &&
+         check_part("cluster", "cluster", "cluster-name", xpk->cluster, err) < 0) ||
+        check_part("project", "project", "project-id", xpk->project, err) < 0 ||
+        check_part("location", "zone", "zone", xpk->zone, err) < 0)
+        return -1;
+    if (need != XPK_PLACE)
+        xpk->target =
+            gke_name_format(arena, &(struct gke_name){xpk->project, xpk->zone, xpk->cluster});
+    return 0;
+}
+
+int xpk_open(const struct invocation *call, enum xpk_need need, struct xpk *xpk, struct err *err)
+{
+    if (read_flags(call, xpk, err) < 0)
+        return -1;
+    if (need == XPK_NOTHING)
+        return 0;
+    if (read_target(xpk, need, err) < 0)
+        return -1;
+    return xpk->target ? 0 : complete_name(xpk, need, err);
+}
+
+void xpk_assume_yes(struct xpk *xpk)
+{
+    xpk->call.yes = true;
+    xpk->call.report = console_report(true);
+}
+
+void xpk_set(struct xpk *xpk, const char *setting, const char *text)
+{
+    if (text)
+        vec_push(xpk->call.arena, &xpk->call.settings,
+                 (struct opt_value){setting_find(setting), text});
+}
+
+void xpk_note_ignored(const struct xpk *xpk, const char *flag, const char *why)
+{
+    report_notice(xpk->call.report, "--%s has no effect: %s", flag, why);
+}
+
+void xpk_print(const struct xpk *xpk, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+
+    const char *text = arena_vprintf(xpk->call.arena, format, args);
+
+    va_end(args);
+    if (xpk->call.json)
+        report_notice(xpk->call.report, "%s", text);
+    else
+        printf("%s%s\n", xpk->call.program->prefix, text_printable(xpk->call.arena, text));
+}

@@ -1,0 +1,49 @@
+/* What all of xpk's commands share: the global flags, the cluster that they name, and printing. */
+#pragma once
+
+#include "cmd/command.h"
+
+/* Every command lists this among its `settings`. */
+extern const struct opt_group xpk_flags;
+
+/* The `settings` of a command that has no others. */
+extern const struct opt_group *const xpk_flags_only[];
+
+/* What a command cannot do without. */
+enum xpk_need {
+    XPK_NOTHING,
+    XPK_PLACE,   /* a project and a zone */
+    XPK_CLUSTER, /* a GKE cluster in those */
+    XPK_TARGET,  /* that, or any other target of muster's */
+};
+
+struct xpk {
+    /* The invocation, less the global flags, with `report` and `yes` following --quiet. */
+    struct invocation call;
+
+    /* From the flags, or else xpk's config file, or else gcloud's. NULL if not needed or known. */
+    const char *project, *zone, *cluster;
+
+    /* As --target says it. Opening it finds a cluster in the zone, or else in its region. */
+    const char *target;
+
+    const char *dry_run; /* NULL, "client" or "server" */
+
+    bool quiet, kind_cluster, skip_validation, sandbox_kubeconfig;
+    const char *project_number;
+};
+
+/* Reads the global flags. It makes no request. */
+int xpk_open(const struct invocation *call, enum xpk_need need, struct xpk *xpk, struct err *err);
+
+/* Answers yes to every question from now on, as --force does. */
+void xpk_assume_yes(struct xpk *xpk);
+
+/* Adds a setting of jobs (model/job_settings.c) to `xpk->call`, unless `text` is NULL. */
+void xpk_set(struct xpk *xpk, const char *setting, const char *text);
+
+/* Tells of a flag that xpk accepts and ignores: "--FLAG has no effect: WHY". */
+void xpk_note_ignored(const struct xpk *xpk, const char *flag, const char *why);
+
+/* Prints a result behind xpk's prefix. With --json it goes to stderr, as a notice. */
+void xpk_print(const struct xpk *xpk, const char *format, ...) PRINTF_LIKE(2, 3);
