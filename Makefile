@@ -5,7 +5,7 @@ STRICT := $(if $(WERROR),-Dwerror=true)
 SANITIZERS := -Db_sanitize=address,undefined -Doptimization=1
 SETUP := $(STRICT) $(if $(SANITIZE),$(SANITIZERS))
 
-.PHONY: all units demo test lint bench clean
+.PHONY: all units demo test lint fuzz bench clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD) muster
@@ -32,6 +32,17 @@ lint:
 	@$(MAKE) --no-print-directory units
 	@scripts/lint
 
+# TARGETS chooses some of them, as in: make fuzz TARGETS="yaml job" SECONDS=300
+SECONDS := 60
+fuzz: $(BUILD)-fuzz/build.ninja
+	@ninja -C $(BUILD)-fuzz tests/fuzz/fuzzer
+	@tests/fuzz/run $(BUILD)-fuzz $(SECONDS) $(TARGETS)
+
+$(BUILD)-fuzz/build.ninja:
+	@scripts/deps fuzz
+	CC=clang meson setup $(BUILD)-fuzz $(SANITIZERS) -Dfuzzer=true -Db_lundef=false -Ddebug=false \
+	  -Dc_args="-gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize-recover=all"
+
 # CASES chooses some of them, as in: make bench CASES="image submit"
 bench:
 	@scripts/deps bench
@@ -39,4 +50,4 @@ bench:
 	@MUSTER_BIN=$(abspath $(BUILD))/muster bench/run $(CASES)
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) $(BUILD)-fuzz

@@ -63,3 +63,6 @@ executable('muster', 'src/cmd/main.c', dependencies: core, install: true)
 if get_option('units')
   subdir('tests/unit')
 endif
+if get_option('units') or get_option('fuzzer')
+  subdir('tests/fuzz')
+endif

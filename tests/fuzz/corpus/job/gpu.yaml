@@ -1,0 +1,11 @@
+name: train
+target: kube
+image: i
+compute-type: h100-mega-80gb-8
+num-nodes: 4
+reservation: r
+queue: q
+node-constraint: a=b|c
+cpus: 8
+memory: 32Gi
+command: nvidia-smi

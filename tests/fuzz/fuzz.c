@@ -1,0 +1,102 @@
+#include "fuzz.h"
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "base/yaml.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const struct fuzz_target *const fuzz_tables[] = {word_targets, file_targets, language_targets,
+                                                 reply_targets, NULL};
+
+static char *scratch;
+
+static void remove_scratch(void)
+{
+    fs_remove_tree(AT_FDCWD, scratch);
+    free(scratch);
+}
+
+void fuzz_enter_scratch(void)
+{
+    require(asprintf(&scratch, "%s/muster-fuzz.XXXXXX", text_or(text_env("TMPDIR"), "/tmp")) > 0);
+    require(mkdtemp(scratch) && chdir(scratch) == 0);
+    atexit(remove_scratch);
+    clearenv();
+    setenv("HOME", scratch, 1);
+    setenv("USER", "tester", 1);
+}
+
+static void say_nothing(struct report *report, enum report_level level, const char *text)
+{
+    (void)report;
+    (void)level;
+    require(text);
+}
+
+static void run_once(const struct fuzz_target *target, const char *data, size_t len)
+{
+    scoped(arena) struct arena arena = {0};
+    scoped(err) struct err err = {0};
+    struct report report = {.say = say_nothing};
+
+    target->run(&(struct trial){arena_strndup(&arena, data, len), len, &arena, &report, &err});
+}
+
+void fuzz_run(const struct fuzz_target *target, const char *data, size_t len)
+{
+    run_once(target, data, len);
+    for (const char *end; target->by_line && (end = memchr(data, '\n', len)); data = end + 1) {
+        run_once(target, data, (size_t)(end - data));
+        len -= (size_t)(end + 1 - data);
+    }
+}
+
+void fuzz_fail(const char *file, int line, const char *property)
+{
+    fprintf(stderr, "%s:%d: does not hold: %s\n", file, line, property);
+    abort();
+}
+
+bool accepted(const struct trial *trial, bool worked)
+{
+    require(worked || (trial->err->kind != ERR_NONE && *trial->err->message));
+    err_release(trial->err);
+    return worked;
+}
+
+static const char *save(const char *path, const char *data, size_t len)
+{
+    scoped(fd) int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+    require(fd >= 0 && fd_write(fd, data, len) == 0 && ftruncate(fd, (off_t)len) == 0);
+    return path;
+}
+
+const char *save_text(const char *path, const char *text)
+{
+    return save(path, text, strlen(text));
+}
+
+const char *save_input(const struct trial *trial, const char *path)
+{
+    return save(path, trial->text, trial->len);
+}
+
+json_t *fixture(struct arena *arena, const char *yaml)
+{
+    scoped(err) struct err err = {0};
+    const json_t *documents = yaml_parse(arena, yaml, "fixture", YAML_TYPED, &err);
+
+    if (!documents)
+        fuzz_fail(__FILE__, __LINE__, err.message);
+    return json_array_get(documents, 0);
+}
+
+void require_yaml_keeps(struct arena *arena, const json_t *value)
+{
+    require(json_equal(value, fixture(arena, yaml_format(arena, value))));
+}

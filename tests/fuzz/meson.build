@@ -1,0 +1,12 @@
+targets = static_library(
+  'fuzz_targets',
+  ['files.c', 'fuzz.c', 'languages.c', 'replies.c', 'words.c'],
+  dependencies: core,
+)
+
+if get_option('fuzzer')
+  executable('fuzzer', 'libfuzzer.c', link_with: targets, dependencies: core, link_args: '-fsanitize=fuzzer')
+else
+  replay = executable('replay', 'replay.c', link_with: targets, dependencies: core)
+  test('fuzz corpus', replay, args: meson.current_source_dir() / 'corpus')
+endif

@@ -1,0 +1,35 @@
+/* usage: replay CORPUS. Gives each target the files in its folder, with no need of libFuzzer. */
+#include "fuzz.h"
+
+#include "base/fs.h"
+
+#include <stdio.h>
+
+static void replay(const struct fuzz_target *target, int corpus)
+{
+    scoped(arena) struct arena arena = {0};
+    scoped(err) struct err err = {0};
+    struct strs names = {0};
+
+    require(fs_list(&arena, corpus, target->name, &names, &err) == 0 && names.len);
+    vec_each (name, &names) {
+        const char *path = path_join(&arena, target->name, *name);
+        size_t len;
+        const char *data = fs_read(&arena, corpus, path, &len, &err);
+
+        fprintf(stderr, "%s\n", path);
+        require(data);
+        fuzz_run(target, data, len);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    scoped(fd) int corpus = argc == 2 ? open(argv[1], O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+    require(corpus >= 0);
+    fuzz_enter_scratch();
+    fuzz_target_each (target)
+        replay(target, corpus);
+    return 0;
+}

@@ -1,0 +1,202 @@
+/* What servers, hosts and containers send. JSON is given as YAML, which mutations break less. */
+#include "fuzz.h"
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "base/yaml.h"
+#include "client/google/fault.h"
+#include "client/registry_auth.h"
+#include "diagnose/diagnose.h"
+#include "diagnose/redact.h"
+#include "image/tar.h"
+#include "image/untar.h"
+#include "manifest/observe.h"
+#include "manifest/stored.h"
+#include "target/hosts/delta.h"
+#include "target/kube/log_cursor.h"
+
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Deep enough that a link which led out of it would still be in the scratch directory. */
+#define UNPACKED "tar/1/2/3/4/5/6/7/unpacked"
+
+#define FILL(field, text) memcpy(field, text, MIN(strlen(text), sizeof(field)))
+
+/* From TYPE|NAME|LINK|DATA|SIZE|PREFIX. The size is that of the data unless it is given. */
+static void add_entry(struct arena *arena, const char *line, struct buf *archive)
+{
+    static const char padding[TAR_BLOCK];
+    struct strs fields = strs_split(arena, line, '|');
+    struct tar_header header = {.mode = "0644", .checksum = "        ", .magic = "ustar"};
+    unsigned sum = 0;
+
+    strs_extend(arena, &fields, WORDS("", "", "", "", "", ""));
+
+    const char *data = fields.items[3];
+
+    header.type = *fields.items[0];
+    FILL(header.name, fields.items[1]);
+    FILL(header.link, fields.items[2]);
+    FILL(header.size, text_or(fields.items[4], arena_printf(arena, "%zo", strlen(data))));
+    FILL(header.prefix, fields.items[5]);
+    for (size_t i = 0; i < sizeof header; i++)
+        sum += ((const unsigned char *)&header)[i];
+    snprintf(header.checksum, sizeof header.checksum, "%06o", sum & 0777777);
+    buf_add(archive, &header, sizeof header);
+    buf_puts(archive, data);
+    buf_add(archive, padding, -archive->len % TAR_BLOCK);
+}
+
+static int require_inside(const char *path, const struct stat *info, int type, struct FTW *place)
+{
+    char *real = realpath(path, NULL);
+
+    (void)info;
+    (void)type;
+    (void)place;
+    require(text_starts(UNPACKED, path) ||
+            (text_starts(path, UNPACKED "/") && (!real || strstr(real, UNPACKED))));
+    free(real);
+    return 0;
+}
+
+/* An entry on each line, since no fuzzer would find the checksums. */
+static void fuzz_tar(const struct trial *trial)
+{
+    static const char end[2 * TAR_BLOCK];
+    struct strs lines = strs_split(trial->arena, trial->text, '\n');
+    scoped(buf) struct buf archive = {0};
+    size_t step = 1 + trial->len % 700;
+    int result = 0;
+
+    vec_each (line, &lines) {
+        if (**line)
+            add_entry(trial->arena, *line, &archive);
+    }
+    buf_add(&archive, end, sizeof end);
+    require(fs_make_dirs(AT_FDCWD, UNPACKED, trial->err) == 0);
+
+    scoped(fd) int dir = open(UNPACKED, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct untar *untar = untar_open(trial->arena, dir, trial->report);
+
+    for (size_t at = 0; result == 0 && at < archive.len; at += step)
+        result = untar_write(untar, archive.data + at, MIN(step, archive.len - at), trial->err);
+    accepted(trial, result == 0 && untar_finish(untar, trial->err) == 0);
+    nftw("tar", require_inside, 16, FTW_PHYS);
+    require(fs_remove_tree(AT_FDCWD, UNPACKED) == 0);
+}
+
+static const char *read_log(const struct trial *trial, size_t step)
+{
+    struct log_cursor cursor = {.view = {.timestamps = trial->len % 2}};
+    scoped(buf) struct buf out = {0};
+
+    for (size_t at = 0; at < trial->len; at += step)
+        log_cursor_feed(&cursor, trial->text + at, MIN(step, trial->len - at), &out);
+    log_cursor_finish(&cursor, &out);
+
+    /* A second reply, as after a broken connection. */
+    log_cursor_rewind(&cursor);
+    cursor.view.drops_marker = true;
+    log_cursor_feed(&cursor, trial->text, trial->len, &out);
+    return buf_copy(trial->arena, &out);
+}
+
+/* It makes no difference how the network cuts a log up. */
+static void fuzz_pod_log(const struct trial *trial)
+{
+    require(text_is(read_log(trial, trial->len), read_log(trial, 1 + trial->len % 7)));
+}
+
+static json_t *parse_reply(const struct trial *trial)
+{
+    return json_array_get(yaml_parse(trial->arena, trial->text, "reply", YAML_TYPED, trial->err),
+                          0);
+}
+
+/* {jobset, pods, cluster, parts}, where `parts` has a list of objects for each `enum part`. */
+static void fuzz_jobset(const struct trial *trial)
+{
+    json_t *reply = parse_reply(trial), *jobset = json_at(reply, "jobset");
+
+    /* The API server vouches for these. */
+    if (!json_text(jobset, "metadata", "name") || !json_text(jobset, "metadata", "uid"))
+        return;
+    json_each (pod, json_at(reply, "pods"))
+        pod_trim(pod);
+
+    struct roster roster = roster_of(trial->arena, jobset, json_at(reply, "pods"));
+    struct job_status status = observe_job(trial->arena, jobset, &roster);
+    struct patient patient = {jobset, &roster, &status};
+    struct snapshot snapshot = {INT64_C(1800000000000), "ns", "", "p", json_at(reply, "cluster")};
+
+    for (enum part part = 0; part < PART_COUNT; part++) {
+        snapshot.sight[part] = SIGHT_WHOLE;
+        json_each (object, json_array_get(json_at(reply, "parts"), part)) {
+            if (json_text(object, "metadata", "name"))
+                snapshot_add(trial->arena, &snapshot, part, object);
+        }
+    }
+
+    struct diagnosis why = diagnose(trial->arena, &snapshot, &patient);
+
+    require(status.failure.rank < status.num_workers || status.failure.rank == NONE);
+    json_decref(diagnosis_to_json(&why, &status));
+    accepted(trial, stored_decode(trial->arena, jobset, trial->err));
+    redact_tree(&(struct redactor){trial->arena}, jobset);
+}
+
+static void fuzz_google_error(const struct trial *trial)
+{
+    static const struct fault_context context = {"tpu", "p", "me@example.com", "log in again"};
+    const json_t *error = parse_reply(trial);
+    int status = fault_http_status(json_int(error, 0, "code"));
+
+    err_fail(trial->err, "%s", text_or(fault_message(trial->arena, error), "no message"));
+    accepted(trial, fault_advise(fault_classify(error, status), error, &context, trial->err) == 0);
+    err_fail(trial->err, "<%s>", trial->text);
+    fault_conceal(trial->err, "ya29.the-token");
+    require(!strstr(trial->err->message, "ya29.the-token"));
+}
+
+/* A registry's WWW-Authenticate header. */
+static void fuzz_challenge(const struct trial *trial)
+{
+    const char *realm = registry_challenge_param(trial->arena, trial->text, "realm");
+
+    require(!realm || strlen(realm) < trial->len);
+    if (realm)
+        accepted(trial, registry_check_url(realm, trial->err) == 0);
+}
+
+/* A host's list of files, with a newline for each NUL. */
+static void fuzz_listing(const struct trial *trial)
+{
+    char *text = arena_strndup(trial->arena, trial->text, trial->len);
+    struct context_files none = {0};
+    struct listing listing;
+    struct delta delta;
+
+    for (char *at = text; (at = strchr(at, '\n')); at++)
+        *at = '\0';
+    if (!accepted(trial, listing_parse(trial->arena, text, trial->len, &listing, trial->err) == 0))
+        return;
+    require(delta_make(trial->arena, &none, &listing, REMOVE_SHIPPED, &delta, trial->err) == 0);
+    vec_each (path, &delta.unlink)
+        require(text_starts(*path, "./") && !strstr(*path, "/../") &&
+                strs_has(&listing.shipped, *path));
+}
+
+const struct fuzz_target reply_targets[] = {
+    {"tar", fuzz_tar, "image/untar.c"},
+    {"pod-log", fuzz_pod_log, "target/kube/log_cursor.c"},
+    {"jobset", fuzz_jobset, "manifest/*.[ch] diagnose/*.c"},
+    {"google-error", fuzz_google_error, "client/google/fault.c", .by_line = true},
+    {"challenge", fuzz_challenge, "client/registry_auth.c", .by_line = true},
+    {"listing", fuzz_listing, "target/hosts/delta.c"},
+    {0},
+};

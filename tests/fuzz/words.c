@@ -1,0 +1,165 @@
+/* Command lines, and the values of single flags. */
+#include "fuzz.h"
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "client/reference.h"
+#include "cmd/commands.h"
+#include "cmd/help.h"
+#include "model/mount.h"
+#include "model/quantity.h"
+#include "ops/cluster.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool same_text(const char *a, const char *b)
+{
+    return a == b || text_is(a, b);
+}
+
+/* Parses the words of a line, the first of which names the program. No command is run. */
+static bool parse_line(const struct trial *trial, const char *line, struct invocation *call)
+{
+    struct strs words = {0}, again = {0};
+
+    if (!text_shell_split(trial->arena, line, &words) || !words.len)
+        return false;
+    require(text_shell_split(trial->arena, text_shell_join(trial->arena, &words), &again));
+    for (size_t i = 0; i <= words.len; i++)
+        require(same_text(words.items[i], again.items[i]));
+
+    struct strs rest = {words.items + 1, words.len - 1};
+    const struct program *program = program_choose(words.items[0], &rest);
+
+    *call = (struct invocation){trial->arena, trial->report, program};
+    if (program->respell &&
+        !accepted(trial, program->respell(trial->arena, &rest, trial->err) == 0))
+        return false;
+    return accepted(trial, command_parse(call, &rest, trial->err) == 0);
+}
+
+static void fuzz_options(const struct trial *trial)
+{
+    struct invocation call;
+
+    if (!parse_line(trial, trial->text, &call) || call.version)
+        return;
+    if (call.help || !call.command) {
+        require(*help_text(&call));
+        return;
+    }
+    require(call.operands.len >= call.command->min_operands);
+    require(call.operands.len <= call.command->max_operands);
+    require(call.command->takes_argv || !call.argv.len);
+}
+
+/* The flags of `cluster create`, as far as the plan of a dry run. */
+static void fuzz_cluster(const struct trial *trial)
+{
+    const char *line =
+        arena_printf(trial->arena, "muster cluster create --project p --cluster c %s", trial->text);
+    struct invocation call;
+    struct cluster_spec spec;
+    struct site site;
+    struct plan plan;
+
+    if (!parse_line(trial, line, &call) || call.help || call.version)
+        return;
+    if (accepted(trial, cluster_spec_read(trial->arena, &call.settings, &spec, trial->err) == 0 &&
+                            cluster_open(trial->arena, &spec, NAMING_EXPLICIT, trial->report, &site,
+                                         trial->err) == 0 &&
+                            cluster_create(&site, &spec, true, &plan, trial->err) == 0))
+        require(json_array_size(json_at(plan_to_json(&plan), "steps")) == plan_describe(&plan).len);
+}
+
+/* Durations, quantities and times. */
+static void fuzz_units(const struct trial *trial)
+{
+    int64_t duration, shown, time = clock_parse(trial->text);
+    double amount;
+
+    if (accepted(trial, duration_parse(trial->text, &duration, trial->err) == 0)) {
+        require(duration >= 0 && duration_seconds(duration) <= INT32_MAX);
+        require(duration_parse(duration_format(trial->arena, duration), &shown, trial->err) == 0);
+        require(shown <= duration && duration - shown < MAX(SECOND, duration / 24));
+    }
+    if (quantity_parse(trial->text, &amount))
+        require(amount >= 0 && isfinite(amount));
+    if (time > 0 && clock_parse(clock_format(trial->arena, time)))
+        require(clock_parse(clock_format(trial->arena, time)) == time - time % SECOND);
+}
+
+/* TYPE[ TOPOLOGY], read in both ways of counting. */
+static void fuzz_shape(const struct trial *trial)
+{
+    struct shape_request request = {0};
+    struct shape shape, again;
+
+    request.type = text_cut(trial->arena, trial->text, ' ', &request.topology);
+    for (int chips = 0; chips < 2; chips++) {
+        request.counts_chips = chips;
+        if (!accepted(trial, shape_parse(trial->arena, request, &shape, trial->err) == 0))
+            continue;
+        require(shape.hosts > 0 && shape.chips_per_host > 0 && shape.machine_type);
+        require(!shape.tpu || shape.hosts * shape.chips_per_host == topology_chips(shape.slice));
+        require(*shape_describe(trial->arena, &shape));
+        json_decref(shape_to_json(&shape));
+
+        /* A job's record names its shape in these words. */
+        struct shape_request recorded = {shape.machine_named ? shape.machine_type : shape.name,
+                                         shape.tpu ? shape.topology : NULL};
+
+        require(shape_parse(trial->arena, recorded, &again, trial->err) == 0);
+        require(again.hosts == shape.hosts && text_is(again.machine_type, shape.machine_type));
+    }
+}
+
+/* Flags, with a space between them. */
+static void fuzz_mount(const struct trial *trial)
+{
+    struct strs flags = strs_split(trial->arena, trial->text, ' ');
+    struct mounts mounts = {0};
+
+    vec_each (flag, &flags) {
+        if (!accepted(trial, mounts_parse(trial->arena, *flag, &mounts, trial->err) == 0))
+            return;
+    }
+    vec_each (mount, &mounts) {
+        require(*mount->name && *mount->path == '/' && mount->path[1]);
+        require(text_is(mount->path, path_clean(trial->arena, mount->path)));
+        require(mounts_at(&mounts, mount->path) == mount);
+    }
+}
+
+static void fuzz_image_name(const struct trial *trial)
+{
+    struct reference name, again;
+
+    if (!accepted(trial, reference_parse(trial->arena, trial->text, &name, trial->err) == 0))
+        return;
+
+    const char *whole =
+        arena_printf(trial->arena, "%s/%s%s%s%s%s", name.host, name.repository, name.tag ? ":" : "",
+                     text_or(name.tag, ""), name.digest ? "@" : "", text_or(name.digest, ""));
+
+    /* Its parts go into URLs as they are. */
+    require(!strpbrk(whole, "?#%\\ \t\r\n") && !strstr(name.repository, ".."));
+    if (reference_parse(trial->arena, whole, &again, trial->err) < 0) {
+        require(strstr(trial->err->message, "at most"));
+        return;
+    }
+    require(text_is(again.host, name.host) && text_is(again.repository, name.repository));
+    require(same_text(again.tag, name.tag) && same_text(again.digest, name.digest));
+}
+
+const struct fuzz_target word_targets[] = {
+    {"options", fuzz_options, "cmd/*.[ch] cmd/compat/*.c model/*settings.c", .by_line = true},
+    {"cluster", fuzz_cluster, "model/cluster*.c model/accelerators.c", .by_line = true},
+    {"units", fuzz_units, "base/clock.c model/quantity.c", .by_line = true},
+    {"shape", fuzz_shape, "model/accelerators.c model/shape*.c", .by_line = true},
+    {"mount", fuzz_mount, "model/mount.c", .by_line = true},
+    {"image-name", fuzz_image_name, "client/reference.c", .by_line = true},
+    {0},
+};
