@@ -142,7 +142,7 @@ json_t *fs_read_json(struct arena *arena, int dir, const char *path, struct err 
         return NULL;
 
     const char *text = decode_text(&scratch, bytes, len);
-    json_t *value = json_parse(arena, text ? text : bytes, text ? strlen(text) : len, err);
+    json_t *value = json_parse_file(arena, text ? text : bytes, text ? strlen(text) : len, err);
 
     if (!value)
         err_wrap(err, "%s", path);

@@ -1,10 +1,29 @@
 #include "base/json.h"
 
 #include "base/text.h"
+#include "base/yaml.h"
 
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Three bytes of text, "{},", take some 250 once parsed. */
+#define TREE_MAX (512 * MIB)
+#define MALLOC_OVERHEAD 16
+
+static _Thread_local size_t allocated_bytes;
+
+static void *allocate(size_t size)
+{
+    allocated_bytes += size + MALLOC_OVERHEAD;
+    return allocated(malloc(size));
+}
+
+/* So no setter fails for lack of memory, and leaves a manifest short of a field. */
+__attribute__((constructor)) static void use_our_allocator(void)
+{
+    json_set_alloc_funcs(allocate, free);
+}
 
 static void drop(void *value)
 {
@@ -53,11 +72,55 @@ json_t *json_lossy(const char *text)
     return allocated(json_string_nocheck(buf_text(&clean)));
 }
 
+/* jansson refuses the whole text for one, and a worker's last words may well have one. */
+static const char *without_nuls(struct arena *arena, const char *text, size_t len)
+{
+    const size_t escape_len = strlen("\\u0000");
+
+    if (!memmem(text, len, "\\u0000", escape_len))
+        return text;
+
+    char *copy = arena_strndup(arena, text, len);
+
+    for (size_t at = 0; at + escape_len <= len; at += 1 + (copy[at] == '\\')) {
+        if (memcmp(copy + at, "\\u0000", escape_len) == 0)
+            memcpy(copy + at, "\\ufffd", escape_len);
+    }
+    return copy;
+}
+
+struct source {
+    const char *text;
+    size_t left;
+};
+
+/* jansson does not survive every failed allocation, so it is its input that is cut off. */
+static size_t feed(void *into, size_t room, void *data)
+{
+    struct source *source = data;
+    size_t len = allocated_bytes > TREE_MAX ? 0 : MIN(room, source->left);
+
+    memcpy(into, source->text, len);
+    source->text += len;
+    source->left -= len;
+    return len;
+}
+
 json_t *json_parse(struct arena *arena, const char *text, size_t len, struct err *err)
 {
+    scoped(arena) struct arena scratch = {0};
+    struct source source = {len ? without_nuls(&scratch, text, len) : "", len};
     json_error_t error;
-    json_t *value = json_loadb(text, len, JSON_DECODE_ANY, &error);
 
+    allocated_bytes = 0;
+
+    json_t *value = json_load_callback(feed, &source, JSON_DECODE_ANY, &error);
+
+    if (allocated_bytes > TREE_MAX && source.left) {
+        json_decref(value);
+        err_fail(err, "once parsed, it is larger than the limit of %zu MiB", TREE_MAX / MIB);
+        return NULL;
+    }
     if (!value) {
         /* jansson quotes the text near the fault, which may be a token. */
         char *near = strstr(error.text, " near ");
@@ -68,6 +131,35 @@ json_t *json_parse(struct arena *arena, const char *text, size_t len, struct err
                  error.text);
     }
     return json_own(arena, value);
+}
+
+static int depth_of(json_t *value)
+{
+    const char *key;
+    json_t *member;
+    int deepest = 0;
+
+    json_each (item, value) {
+        int depth = depth_of(item);
+
+        deepest = MAX(deepest, depth);
+    }
+    json_object_foreach (value, key, member) {
+        int depth = depth_of(member);
+
+        deepest = MAX(deepest, depth);
+    }
+    return deepest + (json_is_array(value) || json_is_object(value));
+}
+
+json_t *json_parse_file(struct arena *arena, const char *text, size_t len, struct err *err)
+{
+    json_t *value = json_parse(arena, text, len, err);
+
+    if (depth_of(value) <= YAML_DEPTH_MAX)
+        return value;
+    err_fail(err, "nested deeper than the limit of %d levels", YAML_DEPTH_MAX);
+    return NULL;
 }
 
 static char *dump(struct arena *arena, const json_t *value, size_t flags)

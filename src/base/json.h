@@ -21,7 +21,11 @@ json_t *json_make(const char *format, ...) __attribute__((returns_nonnull));
 /* A new string from any bytes; those that are not UTF-8 become U+FFFD. NULL gives null. */
 json_t *json_lossy(const char *text);
 
+/* Refuses what would fill the memory. No string holds a NUL: "\u0000" becomes U+FFFD. */
 json_t *json_parse(struct arena *arena, const char *text, size_t len, struct err *err);
+
+/* As json_parse(), and with the limit on depth that files have. */
+json_t *json_parse_file(struct arena *arena, const char *text, size_t len, struct err *err);
 
 char *json_compact(struct arena *arena, const json_t *value);
 char *json_pretty(struct arena *arena, const json_t *value);
