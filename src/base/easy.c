@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define CONNECT_TIMEOUT_MS 10000L
+#define CONNECT_TIMEOUT (10 * SECOND)
 #define KEEPALIVE_SECONDS 15L
 
 static void close_handle(void *easy)
@@ -106,6 +106,8 @@ static void set_trust(CURL *easy, const struct http_route *route)
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, route->insecure ? 0L : 2L);
     set_pem(easy, CURLOPT_SSLCERT_BLOB, route->cert_pem);
     set_pem(easy, CURLOPT_SSLKEY_BLOB, route->key_pem);
+    /* With none at all, libcurl follows a null pointer if the key is encrypted. */
+    curl_easy_setopt(easy, CURLOPT_KEYPASSWD, "");
 }
 
 /* libcurl verifies the URL's host, so put `name` there and connect to the real one. */
@@ -128,6 +130,15 @@ bool easy_is_loopback(const char *host)
            (text_starts(host, "127.") && !host[strspn(host, "0123456789.")]);
 }
 
+void easy_allow_only_https(CURL *easy)
+{
+#if CURL_AT_LEAST_VERSION(7, 85, 0)
+    curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS_STR, "https");
+#else
+    curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS, (long)CURLPROTO_HTTPS);
+#endif
+}
+
 CURL *easy_open(struct arena *arena, const char *url, const struct http_route *route)
 {
     static const struct http_route plain = {0};
@@ -147,11 +158,16 @@ CURL *easy_open(struct arena *arena, const char *url, const struct http_route *r
 #if CURL_AT_LEAST_VERSION(7, 85, 0)
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
 #else
-    curl_easy_setopt(easy, CURLOPT_PROTOCOLS, CURLPROTO_HTTP | CURLPROTO_HTTPS);
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
+#endif
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* Or else neither a time-out nor Ctrl-C ends the wait for a name server. */
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "muster/" MUSTER_VERSION);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS,
+                     (long)MAX(CONNECT_TIMEOUT, http_timeout() / 3));
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, KEEPALIVE_SECONDS);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, KEEPALIVE_SECONDS / 3);
@@ -165,6 +181,9 @@ int easy_error(const char *url, CURLcode code, const char *detail, struct err *e
     const char *host = easy_url_part(&arena, url, CURLUPART_HOST);
     const char *cause = text_or(detail, curl_easy_strerror(code));
 
+    /* libcurl would quote it, and a password with a slash in it is the likeliest fault. */
+    if (text_starts(cause, "Unsupported proxy"))
+        return err_fail(err, "the proxy's address is not of the form SCHEME://[LOGIN@]HOST:PORT");
     switch (code) {
     case CURLE_COULDNT_CONNECT:
     case CURLE_COULDNT_RESOLVE_HOST:
@@ -179,6 +198,15 @@ int easy_error(const char *url, CURLcode code, const char *detail, struct err *e
     case CURLE_SEND_FAIL_REWIND:
     case CURLE_SSL_CONNECT_ERROR:
         err_set(err, ERR_UNAVAILABLE, "%s", cause);
+        break;
+    case CURLE_PEER_FAILED_VERIFICATION:
+        err_fail(err, "%s", cause);
+        err_hint(err, "check the address, and that the kubeconfig or else SSL_CERT_FILE has the "
+                      "authority that signs for it");
+        break;
+    case CURLE_UNSUPPORTED_PROTOCOL:
+        err_fail(err, "%s",
+                 strstr(cause, "\"http\"") ? "it redirects from HTTPS to plain HTTP" : cause);
         break;
     default:
         err_fail(err, "%s", cause);

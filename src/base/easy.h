@@ -8,6 +8,9 @@
 /* Returns a handle for `url` that `arena` owns. `route` may be NULL. */
 CURL *easy_open(struct arena *arena, const char *url, const struct http_route *route);
 
+/* From then on a redirect to plain HTTP fails. */
+void easy_allow_only_https(CURL *easy);
+
 /* Returns a list of `lines` that `arena` owns. */
 struct curl_slist *easy_list(struct arena *arena, const struct strs *lines);
 

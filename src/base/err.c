@@ -1,6 +1,6 @@
 #include "base/err.h"
 
-#include "base/buf.h"
+#include "base/conceal.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,6 +15,7 @@ static int replace(char **text, const char *cause, const char *format, va_list a
     buf_vprintf(&next, format, args);
     if (cause)
         buf_printf(&next, ": %s", cause);
+    conceal(&next);
     free(*text);
     *text = next.data;
     return -1;

@@ -1,15 +1,21 @@
 /*
  * HTTP calls as futures: http_start() returns at once, so independent requests share one round
  * trip, and http_wait() runs the event loop until one is done. Connections are reused.
- * MUSTER_DEBUG=1 traces each request on stderr, without its query, headers or body.
  */
 #pragma once
 
 #include "base/buf.h"
+#include "base/clock.h"
 #include "base/err.h"
 #include "base/vec.h"
 
 #include <sys/types.h>
+
+#define HTTP_TIMEOUT_DEFAULT (30 * SECOND)
+
+/* How long a server may be silent, or all but, before a call fails. */
+int64_t http_timeout(void);
+void http_set_timeout(int64_t timeout);
 
 /* How to reach a server. All of it is optional. */
 struct http_route {
@@ -43,7 +49,7 @@ struct http_request {
     struct strs headers; /* "Name: value" */
     const struct http_route *route;
     struct http_auth *auth; /* never sent to another host, redirects included */
-    bool follow_redirects;
+    bool follow_redirects;  /* but never from HTTPS to HTTP */
 
     const char *body;
     size_t body_len; /* strlen(body) if 0 */
@@ -71,8 +77,11 @@ struct http_request {
     bool idempotent;
     bool (*should_retry)(const struct http_call *call);
 
-    size_t max_size;       /* of `call->body`; 64 MiB if 0 */
-    int64_t stall_timeout; /* the longest silence; 30 s if 0, or NEVER */
+    size_t max_size; /* of `call->body`; 64 MiB if 0 */
+
+    /* In place of http_timeout(), unless 0. With `write` it holds once data flows; it may be NEVER.
+     */
+    int64_t stall_timeout;
 };
 
 #define HTTP_PAUSE ((ssize_t)-2)
@@ -82,7 +91,7 @@ struct http_call {
     bool done;
     struct err error; /* set if there was no whole reply */
     int status;       /* set as soon as the reply starts */
-    struct buf body;
+    struct buf head, body;
 };
 
 /* Releasing `arena` cancels the call. */
@@ -104,3 +113,16 @@ char *http_header(struct arena *arena, const struct http_call *call, const char 
 
 /* Fails with the kind that fits the reply's status, and `message` or else a sketch of the reply. */
 int http_refusal(const struct http_call *call, const char *message, struct err *err);
+
+/* The rest is for the code that carries calls. */
+
+const char *http_method(const struct http_request *request);
+
+/* The request's headers and `authorization` (may be NULL or ""), whose secrets it conceals. */
+struct strs http_header_lines(struct arena *arena, const struct http_request *request,
+                              const char *authorization);
+
+/* Tells debug_printf() of a try that has ended. */
+void http_trace(const struct http_call *call, int64_t started);
+
+void http_call_release(struct http_call *call);

@@ -1,5 +1,6 @@
 #include "base/proc.h"
 
+#include "base/debug.h"
 #include "base/fs.h"
 #include "base/loop.h"
 #include "base/text.h"
@@ -182,8 +183,10 @@ pid_t proc_spawn(const struct proc_spec *spec, struct err *err)
     int error = pid < 0 ? errno : launch.error;
 
     sigprocmask(SIG_SETMASK, &old, NULL);
-    if (!error)
+    if (!error) {
+        debug_printf("started %s as process %d", spec->argv[0], (int)pid);
         return pid;
+    }
     if (pid > 0)
         waitpid(pid, NULL, 0);
     errno = error;
@@ -256,6 +259,9 @@ static int pump(struct exchange *exchange, struct err *err)
             continue;
         if (buf_read_fd(&exchange->output[i], ends[i].fd, FILE_SIZE_MAX) == 0)
             fd_release(&ends[i].fd);
+        else if (errno == EFBIG)
+            return err_fail(err, "its output is larger than the limit of %zu MiB",
+                            FILE_SIZE_MAX / MIB);
         else if (errno != EAGAIN)
             return err_errno(err, "cannot read its output");
     }
@@ -286,6 +292,7 @@ int proc_run(struct arena *arena, const struct proc_run *run, struct proc_result
         .ends = {{.fd = -1}, {.fd = -1}, {.fd = -1}},
         .input = run->input,
     };
+    int64_t started = clock_steady();
     pid_t pid = spawn_piped(run, &exchange, err);
     int status = 0;
 
@@ -298,6 +305,8 @@ int proc_run(struct arena *arena, const struct proc_run *run, struct proc_result
     }
     if (pump(&exchange, err) < 0)
         return err_wrap(err, "%s", run->argv[0]);
+    debug_printf("process %d: exit code %d in %lld ms", (int)pid, proc_exit_code(status),
+                 (long long)(clock_steady() - started));
     *result = (struct proc_result){
         .code = proc_exit_code(status),
         .out = buf_copy(arena, &exchange.output[1]),

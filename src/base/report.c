@@ -1,6 +1,6 @@
 #include "base/report.h"
 
-#include "base/buf.h"
+#include "base/conceal.h"
 
 PRINTF_LIKE(3, 0)
 static void say(struct report *report, enum report_level level, const char *format, va_list args)
@@ -8,6 +8,7 @@ static void say(struct report *report, enum report_level level, const char *form
     scoped(buf) struct buf text = {0};
 
     buf_vprintf(&text, format, args);
+    conceal(&text);
     report->say(report, level, buf_text(&text));
 }
 

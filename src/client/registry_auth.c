@@ -2,6 +2,7 @@
 
 #include "base/cache.h"
 #include "base/clock.h"
+#include "base/conceal.h"
 #include "base/crypto.h"
 #include "base/easy.h"
 #include "base/text.h"
@@ -125,6 +126,8 @@ static int find_credential(struct registry_auth *auth, struct registry_credentia
     if (!found->password && registry_login_docker(auth->arena, auth->host, found, err) < 0 &&
         put_off(auth, err) < 0)
         return -1;
+    conceal_add(found->password);
+    conceal_add(found->refresh_token);
     auth->anonymous = !found->password && !found->refresh_token && !found->access_token;
     return 0;
 }
@@ -146,6 +149,7 @@ static struct http_request token_request(const struct registry_auth *auth, const
 
     buf_printf(&form, "service=%s", text_url_encode(arena, text_or(service, auth->host)));
     if (credential->refresh_token) {
+        conceal_add(text_url_encode(arena, credential->refresh_token));
         buf_printf(&form, "&scope=%s&client_id=muster&grant_type=refresh_token&refresh_token=%s",
                    text_url_encode(arena, strs_join(arena, &auth->scopes, " ")),
                    text_url_encode(arena, credential->refresh_token));

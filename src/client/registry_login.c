@@ -2,16 +2,15 @@
 
 #include "client/reference.h"
 
-#include "base/clock.h"
 #include "base/crypto.h"
 #include "base/fs.h"
+#include "base/http.h"
 #include "base/proc.h"
 #include "base/text.h"
 
 #include <string.h>
 
 #define HUB_SERVER "https://index.docker.io/v1/"
-#define HELPER_TIMEOUT (2 * MINUTE)
 
 /* Keys are hosts or, from older versions of Docker, URLs. */
 static const json_t *entry_for(struct arena *arena, json_t *entries, const char *host)
@@ -38,7 +37,7 @@ static int ask_helper(struct arena *arena, const char *helper, const char *host,
     const struct proc_run run = {
         .argv = WORDS(program, "get"),
         .input = text_is(host, REFERENCE_DOCKER_HUB) ? HUB_SERVER : host,
-        .timeout = HELPER_TIMEOUT,
+        .timeout = 4 * http_timeout(),
     };
     struct proc_result result;
 
@@ -93,7 +92,7 @@ int registry_login_docker(struct arena *arena, const char *host,
         return err_catch(err, ERR_NOT_FOUND) ? 0 : -1;
     text = text_or(text_trim(arena, text), "{}");
 
-    const json_t *config = json_parse(arena, text, strlen(text), err);
+    const json_t *config = json_parse_file(arena, text, strlen(text), err);
 
     if (!config)
         return err_wrap(err, "%s", path);

@@ -1,9 +1,12 @@
 #include "cmd/console.h"
 
 #include "base/clock.h"
+#include "base/loop.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -13,6 +16,29 @@
 static const char *prefix = "";
 static bool assumes_yes;
 static int64_t bar_drawn; /* 0 while there is none */
+
+static int output_errno; /* of the first flush that failed */
+
+static void flush_output(void)
+{
+    if (fflush(stdout) != 0 && !output_errno)
+        output_errno = errno;
+}
+
+int console_flush(struct err *err)
+{
+    struct pollfd output = {STDOUT_FILENO};
+
+    flush_output();
+    if (!ferror(stdout))
+        return 0;
+    /* A write that stdio made on its own leaves no errno, but a pipe still shows its state. */
+    if (output_errno == EPIPE ||
+        (poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP))))
+        return err_set(err, ERR_CLOSED, "the output was closed");
+    return err_fail(err, "standard output: %s",
+                    output_errno ? strerror(output_errno) : "a write failed; is the disk full?");
+}
 
 static bool on_terminal(void)
 {
@@ -31,7 +57,7 @@ static void print_line(const char *label, const char *colour, const char *text)
     scoped(arena) struct arena arena = {0};
 
     clear_bar();
-    fflush(stdout);
+    flush_output();
     if (*label && on_terminal() && !text_env("NO_COLOR"))
         label = arena_printf(&arena, "\033[%sm%s\033[0m", colour, label);
     fprintf(stderr, "%s%s\n", label, text_printable(&arena, text));
@@ -41,7 +67,7 @@ static void say(struct report *report, enum report_level level, const char *text
 {
     (void)report;
     clear_bar();
-    fflush(stdout);
+    flush_output();
     fputs(prefix, stderr);
     print_line(level == REPORT_WARNING ? "warning: " : "", "33", text);
 }
@@ -77,8 +103,14 @@ static int confirm(struct report *report, const char *question, struct err *err)
         return err_hint(err, "add --yes to agree");
     }
     clear_bar();
-    fflush(stdout);
+    flush_output();
     fprintf(stderr, "%s%s [y/N] ", prefix, text_printable(&arena, question));
+    for (struct pollfd input = {STDIN_FILENO, POLLIN}; !input.revents;) {
+        if (loop_poll(&input, 1, NEVER, err) < 0) {
+            fputc('\n', stderr);
+            return -1;
+        }
+    }
     if (!fgets(answer, sizeof answer, stdin))
         fputc('\n', stderr);
     if (text_among(text_lower(&arena, text_trim(&arena, answer)), WORDS("y", "yes")))
@@ -104,6 +136,11 @@ void console_error(const struct err *err)
     print_line("muster: ", "1;31", text_or(err->message, "failed"));
     if (err->hint)
         print_line("hint: ", "36", err->hint);
+}
+
+void console_debug(const char *line)
+{
+    print_line("debug: ", "2", line);
 }
 
 void console_print_json(const json_t *value)

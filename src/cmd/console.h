@@ -13,6 +13,11 @@ void console_set_prefix(const char *text);
 /* Prints "muster: WHAT: CAUSE" and the hint. */
 void console_error(const struct err *err);
 
+void console_debug(const char *line);
+
+/* Fails if anything that was printed on stdout has been lost: ERR_CLOSED if its reader has gone. */
+int console_flush(struct err *err);
+
 void console_print_json(const json_t *value);
 
 /* The columns of the terminal that stdout is, or 0 if it is none. */

@@ -152,7 +152,7 @@ static int show_again(const struct invocation *call, const struct lister *lister
         report_notice(call->report, "No jobs found on %s", lister->target->where);
     buf_truncate(shown, 0);
     buf_puts(shown, summary.data);
-    return fflush(stdout) == 0 ? 0 : err_set(err, ERR_CLOSED, "the output was closed");
+    return console_flush(err);
 }
 
 static int watch(const struct invocation *call, const struct lister *lister, struct err *err)

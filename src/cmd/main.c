@@ -2,9 +2,11 @@
 #include "cmd/console.h"
 #include "cmd/help.h"
 
+#include "base/debug.h"
+#include "base/http.h"
 #include "base/loop.h"
+#include "base/text.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -18,6 +20,21 @@ static void open_standard_streams(void)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
             abort();
     }
+}
+
+static int read_environment(struct err *err)
+{
+    const char *text = text_env("MUSTER_HTTP_TIMEOUT");
+    int64_t timeout = HTTP_TIMEOUT_DEFAULT;
+
+    if (text && duration_parse(text, &timeout, err) < 0)
+        return err_wrap(err, "MUSTER_HTTP_TIMEOUT");
+    if (timeout < SECOND || timeout > HOUR)
+        return err_usage(err, "MUSTER_HTTP_TIMEOUT: '%s' is not between 1s and 1h", text);
+    http_set_timeout(timeout);
+    if (!text_is(text_or(text_env("MUSTER_DEBUG"), "0"), "0"))
+        debug_start(console_debug);
+    return 0;
 }
 
 static int dispatch(struct invocation *call, struct strs *words, struct err *err)
@@ -35,6 +52,8 @@ static int dispatch(struct invocation *call, struct strs *words, struct err *err
         return call->help ? 0 : EXIT_USAGE;
     }
     console_set_prefix(call->program->prefix);
+    if (read_environment(err) < 0)
+        return -1;
     call->report = console_report(call->yes);
     return call->command->run(call, err);
 }
@@ -58,6 +77,7 @@ int main(int argc, char **argv)
 {
     scoped(arena) struct arena arena = {0};
     scoped(err) struct err err = {0};
+    scoped(err) struct err lost = {0};
     struct invocation call = {.arena = &arena};
     struct strs words = {0};
 
@@ -72,12 +92,8 @@ int main(int argc, char **argv)
 
     int code = dispatch(&call, &words, &err);
 
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        if (errno == EPIPE)
-            return 128 + SIGPIPE;
-        if (code >= 0)
-            code = err_errno(&err, "standard output");
-    }
+    if (console_flush(&lost) < 0 && code >= 0)
+        code = err_copy(&err, &lost);
     if (code >= 0)
         return code;
     /* `| head` is no fault, but the user must still hear of a job that goes on. */

@@ -1,5 +1,7 @@
 #include "target/secrets.h"
 
+#include "base/conceal.h"
+#include "base/crypto.h"
 #include "base/fs.h"
 #include "model/variables.h"
 
@@ -22,6 +24,8 @@ static int read_secret(struct arena *arena, const struct job *job, struct pair *
     if (strlen(secret->value) > JOB_TEXT_MAX)
         return err_usage(err, "%s is larger than the limit of %zu KiB", secret->name,
                          JOB_TEXT_MAX / KIB);
+    conceal_add(secret->value);
+    conceal_add(base64_encode(arena, secret->value, strlen(secret->value))); /* as in a Secret */
     return 0;
 }
 

@@ -45,7 +45,6 @@ static int advise(struct registry_login *login, struct err *err)
 {
     struct session *session = session_of(login);
 
-    google_conceal(session->google, err);
     return err_hint(err,
                     "you are %s; check the name, and ask for roles/artifactregistry.reader on "
                     "the repository, or roles/artifactregistry.writer to push",

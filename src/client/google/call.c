@@ -103,7 +103,8 @@ static void send_request(struct pending *pending)
         .retries = RETRIES,
         .idempotent = request->idempotent || request->request_id,
         .should_retry = should_retry,
-        .stall_timeout = request->blocks ? BLOCKING_PATIENCE : MINUTE,
+        .stall_timeout =
+            request->blocks ? MAX(BLOCKING_PATIENCE, http_timeout()) : 2 * http_timeout(),
     };
 
     if (pending->page_token)
@@ -141,7 +142,6 @@ enum google_fault google_explain(struct google *google, const struct google_requ
     };
 
     http_refusal(&reply, fault_message(&arena, error), err);
-    google_conceal(google, err);
     fault_advise(fault, error, &context, err);
     return fault;
 }
@@ -157,7 +157,6 @@ static void take_refusal(struct pending *pending)
     } else {
         /* Something on the way answered, so "not found" says nothing of the resource. */
         http_refusal(pending->http, NULL, &call->error);
-        google_conceal(pending->google, &call->error);
         call->fault = fault_classify(NULL, call->status);
         if (call->error.kind == ERR_NOT_FOUND)
             call->error.kind = ERR_FAILED;

@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-/* Shorter text would match by chance, and is no secret. */
-#define SECRET_MIN 8
-
 /* The codes that APIs give in `details[].reason`, `errors[].reason` or `errors[].code`. */
 static const struct {
     const char *code;
@@ -210,17 +207,5 @@ int fault_advise(enum google_fault fault, const json_t *error, const struct faul
         return err_hint(err, "%s", context->remedy);
     default:
         return -1;
-    }
-}
-
-void fault_conceal(struct err *err, const char *secret)
-{
-    static const char mask[] = "[hidden]";
-    size_t len = strlen(secret), mask_len = strlen(mask);
-
-    _Static_assert(sizeof mask - 1 <= SECRET_MIN, "the message must not grow");
-    for (char *at = err->message; at && len >= SECRET_MIN && (at = strstr(at, secret));) {
-        memmove(at + mask_len, at + len, strlen(at + len) + 1);
-        at = mempcpy(at, mask, mask_len);
     }
 }

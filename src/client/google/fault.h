@@ -39,6 +39,3 @@ int fault_advise(enum google_fault fault, const json_t *error, const struct faul
 
 /* A predefined role that has an IAM permission, or NULL if none is known. */
 const char *fault_role_for(const char *permission);
-
-/* Blanks out `secret` wherever the message has it. */
-void fault_conceal(struct err *err, const char *secret);

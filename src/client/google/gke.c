@@ -205,7 +205,6 @@ static struct candidate *race(struct arena *probes, struct google *google, struc
 
             err_set(err, ERR_UNAVAILABLE, "neither endpoint answers: %s; %s",
                     complaint_of(probes, pair[0]), complaint_of(probes, pair[1]));
-            google_conceal(google, err);
             err_hint(err, "check the cluster's authorized networks; %s",
                      by_name->endpoint.route.advice);
             return NULL;

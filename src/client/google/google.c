@@ -2,6 +2,7 @@
 
 #include "base/cache.h"
 #include "base/clock.h"
+#include "base/conceal.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "client/google/fault.h"
@@ -23,7 +24,6 @@ struct session {
 
     const char *token, *header;
     int64_t renew_at, expires; /* by clock_now() */
-    struct strs tokens;        /* all that were ever held */
 
     struct err failure;
     int64_t failed_at;
@@ -88,7 +88,7 @@ static void hold(struct session *session, const char *token, int64_t renew_at, i
     if (!text_is(token, session->token)) {
         session->token = arena_strdup(session->arena, token);
         session->header = arena_printf(session->arena, "Bearer %s", token);
-        vec_push(session->arena, &session->tokens, session->token);
+        conceal_add(token);
     }
     session->renew_at = renew_at;
     session->expires = expires;
@@ -169,12 +169,6 @@ const char *google_account(struct google *google, struct err *err)
         session->account =
             grant_owner(session->arena, &google->config, &session->credential, session->token, err);
     return session->account;
-}
-
-void google_conceal(const struct google *google, struct err *err)
-{
-    vec_each (token, &session_of(google)->tokens)
-        fault_conceal(err, *token);
 }
 
 static int get_header(struct http_auth *auth, const char *rejected, const char **value,

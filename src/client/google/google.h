@@ -24,6 +24,3 @@ const char *google_account(struct google *google, struct err *err);
 
 /* An access token with some minutes left. `rejected` is one that was just refused, or NULL. */
 const char *google_token(struct google *google, const char *rejected, struct err *err);
-
-/* Takes the tokens of this session out of a message that a server wrote. */
-void google_conceal(const struct google *google, struct err *err);

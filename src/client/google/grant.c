@@ -1,6 +1,7 @@
 #include "client/google/grant.h"
 
 #include "base/clock.h"
+#include "base/conceal.h"
 #include "base/crypto.h"
 #include "base/fs.h"
 #include "base/proc.h"
@@ -26,8 +27,7 @@ struct exchange {
     const struct gcloud_config *config;
     const struct credential *credential;
     bool forced;
-    struct strs secrets; /* all that was sent, to keep out of messages */
-    bool needs_reauth;   /* the organisation wants proof that only gcloud holds */
+    bool needs_reauth; /* the organisation wants proof that only gcloud holds */
     struct grant grant;
 };
 
@@ -87,9 +87,10 @@ static json_t *post_form(struct exchange *exchange, const char *url, const char 
             vec_push(arena, &pairs,
                      arena_printf(arena, "%s=%s", *fields, text_url_encode(arena, fields[1])));
         if (text_ends(*fields, "_token") ||
-            text_among(*fields, WORDS("client_secret", "assertion")))
-            strs_extend(arena, &exchange->secrets,
-                        WORDS(fields[1], text_url_encode(arena, fields[1])));
+            text_among(*fields, WORDS("client_secret", "assertion"))) {
+            conceal_add(fields[1]);
+            conceal_add(text_url_encode(arena, fields[1]));
+        }
     }
     request.body = strs_join(arena, &pairs, "&");
     vec_push(arena, &request.headers, "Content-Type: application/x-www-form-urlencoded");
@@ -98,7 +99,6 @@ static json_t *post_form(struct exchange *exchange, const char *url, const char 
                                          text_or(json_text(client, "client_secret"), ""));
         const char *encoded = base64_encode(arena, login, strlen(login));
 
-        vec_push(arena, &exchange->secrets, encoded);
         vec_push(arena, &request.headers, arena_printf(arena, "Authorization: Basic %s", encoded));
     }
     return ask(exchange, &request, err);
@@ -109,7 +109,7 @@ static int keep(struct exchange *exchange, const char *token, int64_t expires, s
     if (!text_or(token, NULL))
         return err_fail(err, "there is no access token in what it gave");
     exchange->grant = (struct grant){token, expires};
-    vec_push(exchange->arena, &exchange->secrets, token);
+    conceal_add(token);
     return 0;
 }
 
@@ -242,7 +242,7 @@ static int from_gcloud(struct exchange *exchange, struct err *err)
                       exchange->forced ? "--force-auth-refresh" : "--min-expiry=10m"),
         .env = WORDS(arena_printf(arena, "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE=%s", file),
                      "CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT="),
-        .timeout = 2 * MINUTE,
+        .timeout = 4 * http_timeout(),
     };
 
     if (proc_run(arena, &run, &result, err) < 0)
@@ -314,7 +314,7 @@ static json_t *ask_metadata(struct exchange *exchange, const char *item, struct 
                             "http://%s/computeMetadata/v1/instance/service-accounts/default/%s",
                             credential_metadata_host(), item),
         .route = &direct,
-        .stall_timeout = 10 * SECOND,
+        .stall_timeout = http_timeout() / 3,
     };
 
     vec_push(exchange->arena, &request.headers, "Metadata-Flavor: Google");
@@ -344,9 +344,6 @@ static int from_source(struct exchange *exchange, struct err *err)
 static int explain(const struct exchange *exchange, struct err *err)
 {
     const struct credential *credential = exchange->credential;
-
-    vec_each (secret, &exchange->secrets)
-        fault_conceal(err, *secret);
 
     /* A key file that is missing must not read as a resource that is missing. */
     if (err->kind != ERR_UNAVAILABLE && err->kind != ERR_INTERRUPTED)

@@ -15,7 +15,6 @@
 #define CACHE_LIFE (10 * MINUTE)
 
 #define EXPIRY_MARGIN (10 * SECOND)
-#define RUN_TIMEOUT MINUTE
 
 struct plugin {
     struct http_auth auth;
@@ -116,7 +115,7 @@ static int run_plugin(struct arena *arena, const struct plugin *self, const char
     vec_push(arena, &env, exec_info(arena, self, interactive));
 
     struct proc_run run = {argv.items, env.items, .interactive = interactive,
-                           .timeout = interactive ? 0 : RUN_TIMEOUT};
+                           .timeout = interactive ? 0 : 2 * http_timeout()};
 
     if (proc_run(arena, &run, result, err) == 0)
         return result->code ? err_fail(err, "%s exited with code %d: %.500s", command, result->code,

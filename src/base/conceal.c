@@ -1,0 +1,72 @@
+#include "base/conceal.h"
+
+#include "base/text.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#define SECRET_MIN 8
+#define MASK "[hidden]"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct arena for_ever;
+static struct strs secrets; /* the longest first, since one may hold another */
+
+void conceal_add(const char *secret)
+{
+    scoped(arena) struct arena arena = {0};
+    const char *trimmed = text_trim(&arena, text_or(secret, ""));
+    size_t len = strlen(trimmed);
+
+    pthread_mutex_lock(&lock);
+    if (len >= SECRET_MIN && !strs_has(&secrets, trimmed)) {
+        size_t at = secrets.len;
+
+        vec_push(&for_ever, &secrets, "");
+        for (; at && strlen(secrets.items[at - 1]) < len; at--)
+            secrets.items[at] = secrets.items[at - 1];
+        secrets.items[at] = arena_strdup(&for_ever, trimmed);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* Returns the offset that follows the mask. */
+static size_t mask(struct buf *text, const char *start, size_t len)
+{
+    scoped(buf) struct buf rest = {0};
+    size_t offset = (size_t)(start - text->data);
+
+    buf_add(&rest, start + len, text->len - offset - len);
+    buf_truncate(text, offset);
+    buf_puts(text, MASK);
+    buf_move(text, &rest);
+    return offset + strlen(MASK);
+}
+
+/* A user's name alone is no secret, as in ssh://me@host, and nor is an image's tag. */
+static void mask_logins(struct buf *text)
+{
+    const char *found;
+
+    for (size_t at = 0; (found = strstr(buf_text(text) + at, "://"));) {
+        const char *login = found + strlen("://");
+        const char *end = memrchr(login, '@', strcspn(login, "/?#, \n"));
+
+        at = (size_t)(login - text->data);
+        if (end && memchr(login, ':', (size_t)(end - login)) && !text_starts(end, "@sha256:"))
+            at = mask(text, login, (size_t)(end - login));
+    }
+}
+
+void conceal(struct buf *text)
+{
+    const char *found;
+
+    pthread_mutex_lock(&lock);
+    vec_each (secret, &secrets) {
+        for (size_t at = 0; (found = strstr(buf_text(text) + at, *secret));)
+            at = mask(text, found, strlen(*secret));
+    }
+    pthread_mutex_unlock(&lock);
+    mask_logins(text);
+}
