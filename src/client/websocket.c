@@ -10,12 +10,12 @@
 #include <string.h>
 #include <wslay/wslay.h>
 
-#define HANDSHAKE_TIMEOUT (30 * SECOND)
 #define REPLY_MAX MIB
 #define MESSAGE_MAX (16 * MIB)
 
 /* Load balancers drop connections that are silent for a minute or so. */
-#define PING_INTERVAL (20 * SECOND)
+#define PING_INTERVAL_MAX (20 * SECOND)
+#define PINGS_MISSED_MAX 4
 
 /* From RFC 6455. */
 #define ACCEPT_SUFFIX "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
@@ -29,7 +29,11 @@ struct session {
     const char *authorization; /* as last sent; "" for none */
     const char *key;           /* NULL until the request has been written */
     bool renewed;
-    int64_t due; /* for the reply, and then for the next ping */
+    int64_t dialled, due; /* for the reply, and then for the next ping */
+
+    /* A ping carries the count of messages before it, so a pong tells how many have been read. */
+    uint64_t sent, read;
+    int pings_missed;
 
     wslay_event_context_ptr frames;
     size_t parsed; /* of the wire's `incoming` */
@@ -79,6 +83,8 @@ static void take_message(wslay_event_context_ptr frames,
     (void)frames;
     if (!wslay_is_ctrl_frame(message->opcode))
         self->spec.on_message(self->spec.context, (const char *)message->msg, message->msg_length);
+    else if (message->opcode == WSLAY_PONG && message->msg_length == sizeof self->read)
+        memcpy(&self->read, message->msg, sizeof self->read);
 }
 
 static void release(void *data)
@@ -86,15 +92,20 @@ static void release(void *data)
     struct session *self = data;
 
     wslay_event_context_free(self->frames);
-    buf_release(&self->socket.call.body);
-    err_release(&self->socket.call.error);
+    http_call_release(&self->socket.call);
+}
+
+static void plan_ping(struct session *self)
+{
+    self->due = clock_steady() + MIN(http_timeout() / 2, PING_INTERVAL_MAX);
 }
 
 static void dial(struct session *self)
 {
     self->wire = wire_open(self->arena, self->spec.request.url, self->spec.request.route);
     self->key = NULL;
-    self->due = clock_steady() + HANDSHAKE_TIMEOUT;
+    self->dialled = clock_steady();
+    self->due = self->dialled + http_timeout();
 }
 
 /* Returns whether there are credentials that have not been rejected yet. */
@@ -133,6 +144,7 @@ static void write_request(struct session *self)
     struct buf *out = &self->wire->outgoing;
     const char *url = self->spec.request.url, *authority = strstr(url, "://") + strlen("://");
     int authority_len = (int)strcspn(authority, "/");
+    struct strs lines = http_header_lines(self->arena, &self->spec.request, self->authorization);
     char nonce[16];
 
     random_fill(nonce, sizeof nonce);
@@ -143,27 +155,20 @@ static void write_request(struct session *self)
                "Sec-WebSocket-Key: %s\r\nSec-WebSocket-Protocol: %s\r\n",
                authority + authority_len, authority_len, authority, self->key,
                self->spec.protocols);
-    vec_each (line, &self->spec.request.headers)
+    vec_each (line, &lines)
         buf_printf(out, "%s\r\n", *line);
-    if (*self->authorization)
-        buf_printf(out, "Authorization: %s\r\n", self->authorization);
     buf_puts(out, "\r\n");
 }
 
-static const char *find_header(struct arena *arena, const char *head, const char *name)
+/* Reads the body of a refusal. Returns whether it is whole. */
+static bool read_body(struct arena *arena, struct http_call *call, const char *text)
 {
-    const char *label = arena_printf(arena, "\n%s:", name), *found = strcasestr(head, label);
+    struct buf *body = &call->body;
 
-    return found ? text_trim(arena, text_cut(arena, found + strlen(label), '\r', NULL)) : NULL;
-}
-
-/* Reads the body of a refusal into `body`. Returns whether it is whole. */
-static bool read_body(struct arena *arena, const char *head, const char *text, struct buf *body)
-{
     buf_truncate(body, 0);
-    if (!text_is(find_header(arena, head, "Transfer-Encoding"), "chunked")) {
+    if (!text_is(http_header(arena, call, "Transfer-Encoding"), "chunked")) {
         buf_puts(body, text);
-        return body->len >= (size_t)text_int_or(find_header(arena, head, "Content-Length"), -1);
+        return body->len >= (size_t)text_int_or(http_header(arena, call, "Content-Length"), -1);
     }
     for (const char *line_end; (line_end = strstr(text, "\r\n"));) {
         size_t len = strtoul(text, NULL, 16);
@@ -177,21 +182,22 @@ static bool read_body(struct arena *arena, const char *head, const char *text, s
     return false;
 }
 
-static void accept_upgrade(struct session *self, struct arena *scratch, const char *head)
+static void accept_upgrade(struct session *self, struct arena *scratch)
 {
     const char *proof = arena_printf(scratch, "%s" ACCEPT_SUFFIX, self->key);
     unsigned char digest[SHA_DIGEST_LENGTH];
 
     SHA1((const unsigned char *)proof, strlen(proof), digest);
-    if (!text_is(find_header(scratch, head, "Sec-WebSocket-Accept"),
+    if (!text_is(http_header(scratch, &self->socket.call, "Sec-WebSocket-Accept"),
                  base64_encode(scratch, digest, sizeof digest))) {
         err_fail(&self->socket.call.error, "the server's reply is not that of a WebSocket");
         self->socket.call.done = true;
         return;
     }
     self->socket.protocol = arena_strdup(
-        self->arena, text_or(find_header(scratch, head, "Sec-WebSocket-Protocol"), ""));
-    self->due = clock_steady() + PING_INTERVAL;
+        self->arena,
+        text_or(http_header(scratch, &self->socket.call, "Sec-WebSocket-Protocol"), ""));
+    plan_ping(self);
 }
 
 static void take_refusal(struct session *self)
@@ -219,17 +225,23 @@ static void read_reply(struct session *self)
             err_copy(&call->error, &self->wire->error);
         else if (is_all)
             easy_error(call->request.url, CURLE_GOT_NOTHING, "it did not answer", &call->error);
+        if (is_all)
+            http_trace(call, self->dialled);
         return;
     }
 
     size_t head_len = (size_t)(blank - text) + strlen("\r\n\r\n");
     const char *head = arena_strndup(&scratch, text, head_len);
 
+    buf_truncate(&call->head, 0);
+    buf_puts(&call->head, head);
     call->status = (int)strtol(head + strcspn(head, " "), NULL, 10);
     if (call->status == 101) {
         buf_consume(incoming, head_len);
-        accept_upgrade(self, &scratch, head);
-    } else if (read_body(&scratch, head, text + head_len, &call->body) || is_all) {
+        accept_upgrade(self, &scratch);
+        http_trace(call, self->dialled);
+    } else if (read_body(&scratch, call, text + head_len) || is_all) {
+        http_trace(call, self->dialled);
         take_refusal(self);
     }
 }
@@ -240,22 +252,39 @@ static void queue(struct session *self, uint8_t opcode, const char *data, size_t
                           &(struct wslay_event_msg){opcode, (const uint8_t *)data, len});
 }
 
+/* A server that waits for a command to take its input reads no pings, and is none the worse. */
+static void ping(struct session *self, bool listening)
+{
+    struct http_call *call = &self->socket.call;
+
+    self->pings_missed = listening && self->read == self->sent ? self->pings_missed + 1 : 0;
+    if (self->pings_missed > PINGS_MISSED_MAX) {
+        easy_error(call->request.url, CURLE_OPERATION_TIMEDOUT, "it has stopped answering",
+                   &call->error);
+        call->done = true;
+    }
+    queue(self, WSLAY_PING, (const char *)&self->sent, sizeof self->sent);
+    plan_ping(self);
+}
+
 /* Returns whether it gave the wire something to send. */
-static bool exchange_frames(struct session *self)
+static bool exchange_frames(struct session *self, bool listening)
 {
     struct wire *wire = self->wire;
     struct http_call *call = &self->socket.call;
 
-    wslay_event_recv(self->frames);
+    if (wire->incoming.len)
+        self->pings_missed = 0;
+
+    bool broke = wslay_event_recv(self->frames) != 0;
+
     buf_consume(&wire->incoming, self->parsed);
     self->parsed = 0;
-    call->done = wire->ended || !wslay_event_want_read(self->frames);
+    call->done = broke || wire->ended || !wslay_event_want_read(self->frames);
     if (call->done && !wslay_event_get_close_received(self->frames))
         err_set(&call->error, ERR_UNAVAILABLE, "the connection was lost");
-    if (clock_steady() >= self->due) {
-        queue(self, WSLAY_PING, "", 0);
-        self->due = clock_steady() + PING_INTERVAL;
-    }
+    if (!call->done && clock_steady() >= self->due)
+        ping(self, listening);
     return !wire->outgoing.len && wslay_event_send(self->frames) == 0 && wire->outgoing.len;
 }
 
@@ -273,7 +302,7 @@ bool websocket_step(struct websocket *socket, struct channel *channel)
     if (!socket->protocol)
         read_reply(self);
     if (socket->protocol)
-        moved |= exchange_frames(self);
+        moved |= exchange_frames(self, !channel_is_full(channel));
     channel->due = MIN(channel->due, self->due);
     return moved;
 }
@@ -285,5 +314,6 @@ bool websocket_is_ready(const struct websocket *socket)
 
 void websocket_send(struct websocket *socket, const char *data, size_t len)
 {
+    session_of(socket)->sent++;
     queue(session_of(socket), WSLAY_BINARY_FRAME, data, len);
 }
