@@ -1,6 +1,7 @@
 #include "client/ssh.h"
 
 #include "base/crypto.h"
+#include "base/debug.h"
 #include "base/fs.h"
 #include "base/loop.h"
 #include "base/proc.h"
@@ -16,6 +17,8 @@
 #define WINDOW 32
 
 #define CHUNK (64 * KIB)
+#define LOGIN_OUTPUT_MAX MIB
+#define OUTPUT_MAX (64 * MIB)
 #define SSH_FAILED 255
 #define DROPS_FORGIVEN 4
 
@@ -36,6 +39,7 @@ struct session {
     pid_t pid; /* 0 while it waits for its turn */
     int fds[3];
     int64_t due; /* when it may start; once started, when it must have been greeted */
+    int64_t started;
     int failures;
 
     bool greeted[2], exited_255;
@@ -102,7 +106,8 @@ static int spawn(struct session *self, struct err *err)
     if (pid < 0)
         return err->kind == ERR_NOT_FOUND ? err_fail(err, "%s is not installed", *argv.items) : -1;
     self->pid = pid;
-    self->due = clock_steady() + 3 * ssh_timeout();
+    self->started = clock_steady();
+    self->due = self->started + 3 * ssh_timeout();
     return 0;
 }
 
@@ -210,13 +215,26 @@ static bool worth_retrying(const struct session *self, const char *said)
     return clock_steady() < host->boot_due;
 }
 
+static void trace(const struct session *self, const char *outcome)
+{
+    const struct ssh_host *host = self->call.request.host;
+
+    debug_printf("ssh %s: %s in %lld ms", host->address, outcome,
+                 (long long)(clock_steady() - self->started));
+}
+
 static void fail_to_connect(struct session *self, const char *otherwise)
 {
     scoped(arena) struct arena arena = {0};
     const char *said = buf_copy(&arena, &self->held[SSH_ERR]);
     struct err *error = &self->call.error;
+    const char *cause = text_or(last_line(&arena, said), otherwise);
+    bool refused = strstr(said, "Permission denied") ||
+                   strstr(said, "Host key verification failed") ||
+                   strstr(said, "Too many authentication failures");
 
     hang_up(self);
+    trace(self, cause);
     self->failures++;
     if (worth_retrying(self, said)) {
         self->due = clock_steady() + (50 << MIN(self->failures, 6)) + random_below(100);
@@ -225,7 +243,7 @@ static void fail_to_connect(struct session *self, const char *otherwise)
         buf_truncate(&self->held[SSH_ERR], 0);
         return;
     }
-    err_set(error, ERR_UNAVAILABLE, "%s", text_or(last_line(&arena, said), otherwise));
+    err_set(error, refused ? ERR_DENIED : ERR_UNAVAILABLE, "%s", cause);
     if (strstr(said, "HAS CHANGED"))
         err_hint(error, "the host's key is not the one on record, so it may be another machine");
     else if (strstr(said, "Host key verification failed"))
@@ -235,13 +253,29 @@ static void fail_to_connect(struct session *self, const char *otherwise)
     finish(self);
 }
 
+/* Sets the call's error if the host has printed more than can be kept. */
+static bool is_flooded(struct session *self)
+{
+    struct ssh_call *call = &self->call;
+
+    if (MAX(self->held[SSH_OUT].len, self->held[SSH_ERR].len) > LOGIN_OUTPUT_MAX)
+        err_fail(&call->error, "its login prints more than the limit of %zu MiB",
+                 LOGIN_OUTPUT_MAX / MIB);
+    else if (call->output[SSH_OUT].len + call->output[SSH_ERR].len > OUTPUT_MAX)
+        err_fail(&call->error, "its output is larger than the limit of %zu MiB", OUTPUT_MAX / MIB);
+    else
+        return false;
+    return true;
+}
+
 static int conclude(struct session *self, int code, struct err *err)
 {
+    scoped(arena) struct arena arena = {0};
     int more;
 
     self->pid = 0;
     for (enum ssh_stream stream = SSH_OUT; stream <= SSH_ERR; stream++) {
-        while ((more = receive(self, stream, err)) > 0)
+        while ((more = receive(self, stream, err)) > 0 && !is_flooded(self))
             continue;
         if (more < 0)
             return -1;
@@ -250,6 +284,7 @@ static int conclude(struct session *self, int code, struct err *err)
         fail_to_connect(self, "the login ended before it ran anything");
         return 0;
     }
+    trace(self, arena_printf(&arena, "exit code %d", code));
     self->call.code = code;
     if (code == SSH_FAILED && !self->exited_255)
         err_set(&self->call.error, ERR_UNAVAILABLE, "the connection was lost");
@@ -265,7 +300,9 @@ static int serve(struct session *self, const struct pollfd *ready, struct err *e
         if (ready[stream].revents && receive(self, stream, err) < 0)
             return -1;
     }
-    if (ready[INPUT].revents)
+    if (is_flooded(self))
+        finish(self);
+    else if (ready[INPUT].revents)
         transmit(self);
     if (self->call.done)
         return 0;

@@ -39,7 +39,7 @@ struct ssh_call {
     struct ssh_request request;
     bool done;
     int code;             /* the script's own, even if that is 255; unless: */
-    struct err error;     /* ERR_UNAVAILABLE if the host was not reached, or was lost */
+    struct err error;     /* ERR_UNAVAILABLE: not reached, or lost; ERR_DENIED: no login */
     struct buf output[2]; /* by stream, without what the login printed */
 };
 

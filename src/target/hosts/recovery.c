@@ -20,6 +20,9 @@
 #define RESUME_VERSION 1
 #define RETRY_PAUSE_MAX (30 * SECOND)
 
+/* A login that has worked may work again. It gets this many of ssh's timeouts: ten minutes. */
+#define LOCK_OUT_TIMEOUTS 40
+
 /* How often giving the pod back is tried before the user is told to do it. */
 #define RETURN_TRIES 12
 
@@ -38,6 +41,8 @@ struct supervisor {
     struct log_sink sink;
     struct log_cursor *cursors;
     bool output_lost;
+    int64_t refused_since; /* 0 unless the hosts of a running job refuse us */
+    bool locked_out;
 
     struct follow follow;
     struct watch watch;
@@ -142,6 +147,7 @@ static int on_status(struct follow *follow, const struct job_status *status, str
 {
     struct supervisor *self = container_of(follow, struct supervisor, follow);
 
+    self->refused_since = 0;
     set_status(self, status);
     publish(self);
     if (self->watch.history.restarts <= self->history.restarts)
@@ -243,6 +249,18 @@ static int serve_one_pod(struct supervisor *self, struct arena *arena, struct er
     return lease_use(&self->lease, err) < 0 ? -1 : stay_with(self, arena, &seen, err);
 }
 
+static bool may_pass(struct supervisor *self, struct err *err)
+{
+    if (err->kind != ERR_DENIED || !self->running || !self->site.fleet.len)
+        return err->kind == ERR_UNAVAILABLE;
+    if (!self->refused_since)
+        self->refused_since = clock_steady();
+    self->locked_out = clock_steady() - self->refused_since >= LOCK_OUT_TIMEOUTS * ssh_timeout();
+    if (self->locked_out)
+        err_wrap(err, "its workers may still run, so the pod is kept and still billed");
+    return !self->locked_out;
+}
+
 /* Leaves a final status, unless it is interrupted. */
 static int see_through(struct supervisor *self, struct err *err)
 {
@@ -263,7 +281,7 @@ static int see_through(struct supervisor *self, struct err *err)
                 break;
             self->status.state = STATE_PENDING;
             publish(self);
-        } else if (result == 0 || err->kind != ERR_UNAVAILABLE) {
+        } else if (result == 0 || !may_pass(self, err)) {
             break;
         } else {
             report_warning(&self->report, "%s", err->message);
@@ -325,12 +343,12 @@ static int give_back(struct supervisor *self, struct err *err)
         if (err->kind == ERR_INTERRUPTED)
             return -1;
 
-        bool may_pass = err->kind != ERR_DENIED && tries < RETURN_TRIES;
+        bool tries_again = err->kind != ERR_DENIED && tries < RETURN_TRIES;
 
         report_warning(&self->report, "cannot delete %s: %s%s", self->site.pod.name, err->message,
-                       may_pass ? "" : "; it is still billed, so delete it yourself");
+                       tries_again ? "" : "; it is still billed, so delete it yourself");
         err_release(err);
-        if (!may_pass)
+        if (!tries_again)
             break;
         if (loop_sleep(MIN((SECOND / 2) << tries, 5 * MINUTE), err) < 0)
             return -1;
@@ -371,6 +389,8 @@ static int supervise(struct supervisor *self, struct err *err)
         end_with(self, self->status.state == STATE_SUCCEEDED ? STATE_SUCCEEDED : STATE_CANCELLED,
                  NULL);
     }
+    if (self->locked_out)
+        return 0;
     note_end(self);
     return give_back(self, err);
 }
