@@ -66,7 +66,9 @@ static int check_marker(struct arena *arena, const char *folder, struct err *err
     if (fs_exists(path)) {
         const json_t *marker = fs_read_json(arena, AT_FDCWD, path, err);
 
-        return marker ? json_check_version(marker, FOLDER_VERSION, err) : -1;
+        if (!marker)
+            return -1;
+        return json_check_version(marker, FOLDER_VERSION, err) < 0 ? err_wrap(err, "%s", path) : 0;
     }
     if (fs_is_dir(path_join(arena, folder, ARTIFACTS)))
         return err_usage(err, "%s: was written by Cluster Toolkit, not by muster", folder);

@@ -1,0 +1,116 @@
+"""What a release stored still opens. tests/samples has what muster wrote, for each format version.
+
+A sample is never edited: a new version of a format gets a new one beside it.
+"""
+
+import json
+import os
+import shutil
+import socket
+
+import pytest
+import yaml
+
+from support import ROOT
+from support.blueprints import names
+from support.google import PROJECT
+from support.google.apis.tpu import tpus
+from support.site import Site
+
+SAMPLES = ROOT / "tests/samples"
+
+
+def check_the_saved_job(site):
+    """Two workers, of which the second fails twice."""
+    status = site.status("saved")
+    assert (status["state"], status["exit_code"], status["restarts"]) == ("Failed", 7, 1)
+    assert status["first_failure"]["rank"] == 1
+    assert status["first_failure"]["last_lines"] == ["attempt 1 of rank 1"]
+    assert site.job("logs", "saved", "-w1").out == "attempt 1 of rank 1\n"
+    assert [job["name"] for job in site.job("list", "--label=team=a", "--json").json] == ["saved"]
+    settings = yaml.safe_load(site.job("get", "saved").out)
+    assert (settings["env"], str(settings["num-nodes"])) == (["LR=010"], "2")
+
+
+def test_saved_defaults(muster):
+    shutil.copytree(SAMPLES / "config-1", muster.home / ".config/muster")
+    assert muster("run", "--command", "echo $A$B").out.count("] 1no\n") == 2
+
+
+def test_a_local_job(muster, local_site):
+    shutil.copytree(SAMPLES / "local-job-1", muster.home / ".local/state/muster/jobs")
+    check_the_saved_job(local_site)
+    first = local_site.job("logs", "saved", "-w1", "--attempt=0", "--timestamps").out
+    assert first.startswith("2026-12-25T08:42:4") and first.endswith("Z attempt 0 of rank 1\n")
+
+
+def test_a_job_on_hosts(muster, hosts):
+    top = SAMPLES / "hosts-job-1"
+    for host in hosts.add(2):
+        for path in filter(os.path.isfile, (top / host.folder.name).rglob("*")):
+            host.write(f".local/state/muster/hosts/{path.relative_to(top)}", path.read_text())
+    check_the_saved_job(Site(muster, hosts.target))
+
+
+def test_a_jobset(kube, kube_site):
+    jobset = json.loads((SAMPLES / "jobset-1.json").read_text())
+    for role in jobset["spec"]["replicatedJobs"]:
+        role["template"]["spec"]["template"]["spec"]["containers"][0]["image"] = kube.image
+    kube.create(jobset)
+    kube_site.job("wait", "saved", code=7)
+    check_the_saved_job(kube_site)
+
+
+def test_a_job_whose_pod_was_preempted_while_nothing_looked_after_it(muster, google, hosts):
+    tpus(google).boot = lambda: hosts.add(2, trusting=False)
+    shutil.copytree(SAMPLES / "recovery-1", muster.home / ".local/state/muster")
+    (path,) = muster.home.rglob("job.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"host": socket.gethostname()}))
+    os.mkfifo(path.with_name("control"))
+    pod = Site(muster, f"tpu://{PROJECT}/us-east5-a/pod")
+
+    assert pod.status("job")["state"] == "Suspended"
+    assert pod.job("wait", "job", "--json").json["restarts"] == 1
+    assert pod.job("logs", "job", "-w1").out == "attempt 1\n"
+    (order,) = google.sent("tpu.*.create")
+    assert (order.json["acceleratorType"], order.json["schedulingConfig"]) == (
+        "v4-16",
+        {"spot": True},
+    )
+
+
+def test_a_deployment(muster, google):
+    shutil.copytree(SAMPLES / "deployment-1", muster.cwd / "demo")
+    email = f"demo-nodes@{PROJECT}.iam.gserviceaccount.com"
+    mark = "Made by muster. muster-owner=blueprint-demo-d400d0ae36"
+    google.put("iam", f"projects/{PROJECT}/serviceAccounts/{email}", email=email, description=mark)
+    muster("blueprint", "deploy", "demo", "--auto-approve")
+    assert not google.sent("iam.*.create")
+    muster("blueprint", "destroy", "demo", "--auto-approve")
+    assert names(google, "iam", "serviceAccounts") == []
+
+
+def test_the_mark_on_a_clusters_resources(muster):
+    place = ["--project=demo-project", "--zone=us-central1-a"]
+    words = ["cluster", "create", "demo", *place, "--compute-type=v6e-4", "--spot"]
+    steps = muster(*words, "--dry-run", "--json").json["steps"]
+    (cluster,) = [step["body"]["cluster"] for step in steps if "cluster" in step.get("body", {})]
+    assert cluster["resourceLabels"]["muster-owner"] == "cluster-demo-6023b777a6"
+
+
+@pytest.mark.parametrize(
+    ("sample", "place", "file", "words"),
+    [
+        ("config-1", ".config/muster", "config.json", "job config list"),
+        ("local-job-1", ".local/state/muster/jobs", "saved/job.json", "job status saved"),
+        ("deployment-1", "demo", ".ghpc/muster.json", "blueprint destroy demo"),
+        ("deployment-1", "demo", "g1/muster-state.json", "blueprint destroy demo"),
+    ],
+)
+def test_a_later_format_is_refused_and_left_alone(muster, google, sample, place, file, words):
+    path = shutil.copytree(SAMPLES / sample, muster.home / place) / file
+    later = json.dumps(json.loads(path.read_text()) | {"version": 99})
+    path.write_text(later)
+    refusal = muster(*words.split(), cwd=muster.home, code=1).err
+    assert f"{path.name}: it has format version 99" in refusal
+    assert path.read_text() == later
