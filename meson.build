@@ -38,7 +38,13 @@ embed = generator(
   capture: true,
 )
 
-sources = []
+sources = [
+  vcs_tag(
+    command: find_program('scripts/commit').full_path(),
+    input: 'src/base/version.c.in',
+    output: 'version.c',
+  ),
+]
 subdir('src/base')
 subdir('src/client')
 subdir('src/model')
@@ -58,7 +64,15 @@ core = declare_dependency(
   dependencies: libraries,
 )
 
-executable('muster', 'src/cmd/main.c', dependencies: core, install: true)
+executable('muster', 'src/cmd/main.c', dependencies: core)
+
+write_manual = executable(
+  'write-manual',
+  'src/cmd/manual.c',
+  embed.process('src/cmd/manual.roff'),
+  dependencies: core,
+)
+custom_target(output: 'man1', command: [write_manual, '@OUTPUT@'], build_by_default: true)
 
 if get_option('units')
   subdir('tests/unit')

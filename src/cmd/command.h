@@ -87,3 +87,11 @@ struct opt_groups command_groups(struct arena *arena, const struct command *comm
  * If they name no command but are a request for help, `operands` holds the words of the topic.
  */
 int command_parse(struct invocation *call, const struct strs *words, struct err *err);
+
+struct unfinished {
+    struct strs plain;             /* the words that are neither flags nor their values */
+    const struct opt *lacks_value; /* the last word, if it is a flag that needs one */
+};
+
+/* The same for a line that is still being typed, passing over what is wrong with it. */
+struct unfinished command_parse_unfinished(struct invocation *call, const struct strs *words);

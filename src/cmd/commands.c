@@ -37,6 +37,7 @@ static const struct command *const commands[] = {
     &queues_command,
     &reservations_command,
     &doctor_command,
+    &completion_command,
     &cluster_create_command,
     &cluster_adapt_command,
     &cluster_resize_command,

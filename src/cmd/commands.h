@@ -36,6 +36,7 @@ extern const struct command cluster_cacheimage_command;
 extern const struct command cluster_delete_command;
 extern const struct command queues_command;
 extern const struct command doctor_command;
+extern const struct command completion_command;
 extern const struct command blueprint_create_command;
 extern const struct command blueprint_deploy_command;
 extern const struct command blueprint_destroy_command;

@@ -19,17 +19,26 @@ static void write_entry(struct buf *out, const char *term, const char *meaning, 
     text_wrap(out, meaning, column, WIDTH);
 }
 
-static void write_opt(struct arena *arena, struct buf *out, const struct opt *opt)
+const char *help_flag(struct arena *arena, const struct opt *opt)
 {
     const char *letter = opt->letter ? arena_printf(arena, "-%c, ", opt->letter) : "    ";
-    const char *value = "", *meaning = opt->help;
+    const char *value = "";
 
     if (opt->value)
         value = arena_printf(arena, opt->implied ? "[=%s]" : " %s", opt->value);
-    if (opt->alias)
-        meaning = arena_printf(arena, "%s (also --%s)", meaning, opt->alias);
-    write_entry(out, arena_printf(arena, "%s--%s%s", letter, opt->name, value), meaning,
-                FLAG_COLUMN);
+    return arena_printf(arena, "%s--%s%s", letter, opt->name, value);
+}
+
+const char *help_meaning(struct arena *arena, const struct opt *opt)
+{
+    return opt->alias ? arena_printf(arena, "%s (also --%s)", opt->help, opt->alias) : opt->help;
+}
+
+const char *help_usage(struct arena *arena, const struct program *program,
+                       const struct command *command)
+{
+    return arena_printf(arena, "%s %s [flags]%s%s", program->name, command->name,
+                        command->operands ? " " : "", text_or(command->operands, ""));
 }
 
 static void write_command(const struct invocation *call, struct buf *out)
@@ -39,8 +48,7 @@ static void write_command(const struct invocation *call, struct buf *out)
     struct strs example = strs_split(call->arena, command->example, '\n');
     const char *title = NULL;
 
-    buf_printf(out, "Usage: %s %s [flags]%s%s\n\n", call->program->name, command->name,
-               command->operands ? " " : "", text_or(command->operands, ""));
+    buf_printf(out, "Usage: %s\n\n", help_usage(call->arena, call->program, command));
     text_wrap(out, command->about, 0, WIDTH);
     buf_puts(out, "\nExample:\n");
     vec_each (line, &example)
@@ -50,7 +58,8 @@ static void write_command(const struct invocation *call, struct buf *out)
             buf_printf(out, "\n%s:\n", title = group->title);
         opt_each (opt, group->opts) {
             if (opt->help)
-                write_opt(call->arena, out, opt);
+                write_entry(out, help_flag(call->arena, opt), help_meaning(call->arena, opt),
+                            FLAG_COLUMN);
         }
     }
 }
@@ -74,8 +83,7 @@ static void write_overview(const struct invocation *call, struct buf *out)
             write_entry(out, rest, (*each)->summary, COMMAND_COLUMN);
     }
     for (size_t i = 0; call->program == &muster_program && !*topic && stand_ins[i]; i++)
-        write_entry(out, stand_ins[i]->name, "take that tool's words, as a link of that name does",
-                    COMMAND_COLUMN);
+        write_entry(out, stand_ins[i]->name, STAND_IN_SUMMARY, COMMAND_COLUMN);
     buf_printf(out, "\nRun '%s %sCOMMAND --help' for its flags and an example.\n", program, topic);
 }
 

@@ -6,6 +6,7 @@
 #include "base/http.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "base/version.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -37,6 +38,15 @@ static int read_environment(struct err *err)
     return 0;
 }
 
+static void print_version(const struct invocation *call)
+{
+    if (call->json)
+        console_print_json(json_own(call->arena, json_make("{s:s, s:s}", "version", MUSTER_VERSION,
+                                                           "commit", muster_commit)));
+    else
+        printf("muster %s (%s)\n", MUSTER_VERSION, muster_commit);
+}
+
 static int dispatch(struct invocation *call, struct strs *words, struct err *err)
 {
     if (call->program->respell && call->program->respell(call->arena, words, err) < 0)
@@ -44,7 +54,7 @@ static int dispatch(struct invocation *call, struct strs *words, struct err *err
     if (command_parse(call, words, err) < 0)
         return -1;
     if (call->version) {
-        puts("muster " MUSTER_VERSION);
+        print_version(call);
         return 0;
     }
     if (call->help || !call->command) {

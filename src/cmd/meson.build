@@ -14,6 +14,8 @@ sources += files(
   'compat/gcluster.c',
   'compat/gcluster_config.c',
   'compat/tpc.c',
+  'completion/completion.c',
+  'completion/offer.c',
   'console.c',
   'doctor.c',
   'ending.c',
@@ -52,3 +54,7 @@ sources += files(
 )
 
 subdir('compat/xpk')
+
+sources += embed.process(
+  files('completion/complete.bash', 'completion/complete.fish', 'completion/complete.zsh'),
+)

@@ -188,8 +188,6 @@ static int apply(struct invocation *call, const struct reading *reading, struct 
 {
     const struct command *command = call->command;
 
-    call->help = call->help || has_flag(reading, "help");
-    call->version = has_flag(reading, "version");
     if (call->help || call->version)
         return 0;
     call->args = arena_alloc(call->arena, 1, command->args_size);
@@ -218,8 +216,6 @@ static int explain_words(struct invocation *call, const struct reading *reading,
         topic.len = MAX(topic.len, shared_words(&name, &reading->plain));
     }
     call->operands = topic;
-    call->help = call->help || has_flag(reading, "help");
-    call->version = has_flag(reading, "version");
     if (topic.len == reading->plain.len)
         return 0;
 
@@ -246,7 +242,8 @@ static int explain_words(struct invocation *call, const struct reading *reading,
     return err_hint(err, "see '%s --help'", prefix);
 }
 
-int command_parse(struct invocation *call, const struct strs *words, struct err *err)
+/* Sets `call->command` if the words name one, and returns them as it reads them. */
+static struct reading find_command(struct invocation *call, const struct strs *words)
 {
     struct arena *arena = call->arena;
     struct opt_groups every_group = command_groups(arena, NULL);
@@ -269,14 +266,54 @@ int command_parse(struct invocation *call, const struct strs *words, struct err 
             struct strs name = strs_split(arena, (*each)->name, ' ');
             struct reading reading = read_words(arena, command_groups(arena, *each), &rest);
 
-            if (shared_words(&name, pass ? &loose.plain : &reading.plain) < name.len)
-                continue;
-            reading.plain.items += MIN(name.len, reading.plain.len);
-            reading.plain.len -= MIN(name.len, reading.plain.len);
-            reading.plain.cap = 0;
-            call->command = *each;
-            return apply(call, &reading, err);
+            if (shared_words(&name, pass ? &loose.plain : &reading.plain) == name.len) {
+                call->command = *each;
+                return reading;
+            }
         }
     }
-    return explain_words(call, &loose, err);
+    return loose;
+}
+
+/* The plain words that follow the command's name. */
+static struct strs operands_of(const struct invocation *call, const struct reading *reading)
+{
+    struct strs operands = {0};
+
+    for (size_t i = strs_split(call->arena, call->command->name, ' ').len; i < reading->plain.len;
+         i++)
+        vec_push(call->arena, &operands, reading->plain.items[i]);
+    return operands;
+}
+
+int command_parse(struct invocation *call, const struct strs *words, struct err *err)
+{
+    struct reading reading = find_command(call, words);
+
+    call->help = call->help || has_flag(&reading, "help");
+    call->version = has_flag(&reading, "version");
+    call->json = has_flag(&reading, "json");
+    if (!call->command)
+        return explain_words(call, &reading, err);
+    reading.plain = operands_of(call, &reading);
+    return apply(call, &reading, err);
+}
+
+struct unfinished command_parse_unfinished(struct invocation *call, const struct strs *words)
+{
+    struct reading reading = find_command(call, words);
+    struct unfinished so_far = {reading.plain};
+
+    if (call->command) {
+        call->operands = operands_of(call, &reading);
+        call->args = arena_alloc(call->arena, 1, call->command->args_size);
+    }
+    vec_each (flag, &reading.flags) {
+        scoped(err) struct err ignored = {0};
+
+        so_far.lacks_value = flag->text ? NULL : flag->opt;
+        if (call->command)
+            store_flag(call, &reading, flag, &ignored);
+    }
+    return so_far;
 }

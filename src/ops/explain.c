@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/version.h"
 #include "base/yaml.h"
 #include "client/google/config.h"
 #include "diagnose/redact.h"
@@ -78,9 +79,9 @@ static json_t *statuses(const struct target *target, struct arena *arena,
 
 static json_t *local_setup(const struct target *target, struct arena *arena)
 {
-    json_t *setup =
-        json_own(arena, json_make("{s:s, s:s, s:s}", "muster", MUSTER_VERSION, "time",
-                                  clock_format(arena, clock_now()), "target", target->where));
+    json_t *setup = json_own(
+        arena, json_make("{s:s, s:s, s:s, s:s}", "muster", MUSTER_VERSION, "commit", muster_commit,
+                         "time", clock_format(arena, clock_now()), "target", target->where));
     scoped(err) struct err unreadable = {0};
     struct gcloud_config config;
 

@@ -40,6 +40,17 @@ static const struct kind *find_kind(const char *target, const char **address, st
     return NULL;
 }
 
+struct strs target_beginnings(struct arena *arena)
+{
+    struct strs all = {0};
+
+    for (const struct kind *kind = kinds; kind < kinds + ARRAY_LEN(kinds); kind++) {
+        strs_extend(arena, &all, WORDS(kind->word));
+        strs_extend(arena, &all, WORDS(kind->prefix));
+    }
+    return all;
+}
+
 int target_check(const struct destination *destination, struct err *err)
 {
     const char *address;

@@ -172,6 +172,9 @@ struct target_request {
     bool offline; /* for SUBMIT_DRY: it needs no credentials, and serves for nothing else */
 };
 
+/* What a --target can be or start with: "local", "kube", "kube:" and so on. */
+struct strs target_beginnings(struct arena *arena);
+
 /* Checks the form of the destination's target, if it has one. */
 int target_check(const struct destination *destination, struct err *err);
 

@@ -1,0 +1,97 @@
+/* The scripts that this prints know no command or flag: they ask `completion --line` each time. */
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/completion/offer.h"
+#include "cmd/console.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define NAME_MARK "PROGRAM"
+
+/* A key press must not hang the shell, whatever listing a far target's jobs is waiting for. */
+#define PATIENCE_SECONDS 3
+
+/* In the order of SHELL_NAMES. */
+extern const char complete_bash[], complete_zsh[], complete_fish[];
+static const char *const scripts[] = {complete_bash, complete_zsh, complete_fish};
+
+struct completion_args {
+    const char *name, *line;
+};
+
+static const struct opt opts[] = {
+    {"name", OPT_FIELD(struct completion_args, name), .value = "NAME",
+     .choices = WORDS("muster", "gcluster", "xpk", "tpc"),
+     .help = "for a link of this name: gcluster, xpk or tpc"},
+    {"line", OPT_FIELD(struct completion_args, line), .may_be_empty = true},
+    {0},
+};
+
+static void give_up(int number)
+{
+    (void)number;
+    _exit(0);
+}
+
+/* Prints ":files", ":directories", or a line for each word, with a tab before its description. */
+static void print_offer(struct arena *arena, const char *line)
+{
+    signal(SIGALRM, give_up);
+    alarm(PATIENCE_SECONDS);
+
+    struct offer offer = offer_for_line(arena, line);
+
+    if (offer.paths)
+        printf(":%s\n", offer.paths);
+    vec_each (word, &offer.words)
+        printf("%s\t%s\n", text_printable(arena, word->name), word->value);
+}
+
+static const char *find_script(const char *shell)
+{
+    for (size_t i = 0; i < ARRAY_LEN(scripts); i++) {
+        if (text_is(shell, SHELL_NAMES[i]))
+            return scripts[i];
+    }
+    return NULL;
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    const struct completion_args *args = call->args;
+    const char *shell = call->operands.items[0], *script = find_script(shell);
+    scoped(buf) struct buf text = {0};
+
+    if (!script)
+        return err_usage(err, "%s: the shell must be bash, zsh or fish", shell);
+    if (args->line) {
+        print_offer(call->arena, args->line);
+        return 0;
+    }
+    for (const char *mark; (mark = strstr(script, NAME_MARK)); script = mark + strlen(NAME_MARK))
+        buf_printf(&text, "%.*s%s", (int)(mark - script), script, text_or(args->name, "muster"));
+    buf_puts(&text, script);
+    if (call->json)
+        console_print_json(json_own(call->arena, json_string(buf_text(&text))));
+    else
+        fputs(buf_text(&text), stdout);
+    return 0;
+}
+
+const struct command completion_command = {
+    .name = "completion",
+    .summary = "print the script that completes words in bash, zsh or fish",
+    .about = "Prints a script for the shell to load. It completes commands, flags, their values, "
+             "compute types and the names of jobs. muster must be on PATH. 'make install' and the "
+             "package put these scripts where shells look for them.",
+    .example = "source <(muster completion bash)\nmuster completion fish | source",
+    .operands = "SHELL",
+    .min_operands = 1,
+    .max_operands = 1,
+    .opts = opts,
+    .args_size = sizeof(struct completion_args),
+    .run = run,
+};
