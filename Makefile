@@ -5,14 +5,29 @@ STRICT := $(if $(WERROR),-Dwerror=true)
 SANITIZERS := -Db_sanitize=address,undefined -Doptimization=1
 SETUP := $(STRICT) $(if $(SANITIZE),$(SANITIZERS))
 
-.PHONY: all units demo test lint fuzz bench clean
+# Where to install, and which links to add, as in: make install PREFIX=~/.local LINKS="xpk tpc"
+PREFIX ?= /usr/local
+LINKS :=
+INSTALL_ROOT = $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
+
+.PHONY: all install uninstall deb units demo test lint fuzz bench clean
 
 all: $(BUILD)/build.ninja
-	@ninja -C $(BUILD) muster
+	@ninja -C $(BUILD) muster man1
 
 $(BUILD)/build.ninja:
 	@scripts/deps build
 	meson setup $(BUILD) $(SETUP)
+
+install: all
+	@scripts/install $(BUILD) "$(INSTALL_ROOT)" $(LINKS)
+
+uninstall:
+	@scripts/install --remove "$(INSTALL_ROOT)"
+
+deb: all
+	@scripts/deps deb
+	@scripts/deb $(BUILD) $(LINKS)
 
 demo: all
 	$(BUILD)/muster run --num-nodes 4 -- python3 examples/sum_ranks.py
