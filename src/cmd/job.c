@@ -6,6 +6,7 @@
 #include "base/yaml.h"
 #include "cmd/console.h"
 #include "model/names.h"
+#include "ops/task.h"
 
 #include <stdio.h>
 
@@ -36,11 +37,19 @@ static int check_name(const char *name, struct err *err)
 
 struct target *cmd_open_target_of_jobs(const struct invocation *call, struct err *err)
 {
+    bool names_task = false;
+
     vec_each (name, &call->operands) {
-        if (check_name(*name, err) < 0)
+        const char *job;
+
+        names_task |= task_split_name(call->arena, *name, &job) != NONE;
+        if (check_name(job, err) < 0)
             return NULL;
     }
-    return cmd_open_target(call, err);
+
+    struct target *target = cmd_open_target(call, err);
+
+    return target && names_task ? task_target(target) : target;
 }
 
 struct target *cmd_open_target_of_job(const struct invocation *call, const char *name,

@@ -7,7 +7,10 @@
 /* Opens the target that the flags, MUSTER_TARGET or the saved defaults name. */
 struct target *cmd_open_target(const struct invocation *call, struct err *err);
 
-/* As above, for a command whose operands are the names of jobs, which it checks first. */
+/*
+ * As above, for a command whose operands are the names of jobs, which it checks first. Each
+ * may also name one task of an array, as NAME_INDEX.
+ */
 struct target *cmd_open_target_of_jobs(const struct invocation *call, struct err *err);
 
 /* As above, for one name. */

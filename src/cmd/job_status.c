@@ -53,11 +53,15 @@ static void print_workers(struct arena *arena, const struct job_status *status, 
 {
     struct table table = {0};
 
-    table_add(arena, &table, "WORKER", "STATE", "CODE", "HOST");
+    table_add(arena, &table, status_is_array(status) ? "TASK" : "WORKER", "STATE", "CODE", "HOST");
     vec_each (worker, &status->workers) {
+        int rank = (int)(worker - status->workers.items);
+
         if (!all && (worker->state != STATE_FAILED || table.rows.len > ROWS_MAX))
             continue;
-        table_add(arena, &table, arena_printf(arena, "%td", worker - status->workers.items),
+        table_add(arena, &table,
+                  arena_printf(arena, "%d",
+                               status_is_array(status) ? status->tasks.indexes.items[rank] : rank),
                   state_names[worker->state],
                   worker->exit_code == NONE ? "-" : arena_printf(arena, "%d", worker->exit_code),
                   text_or(worker->host, "-"));

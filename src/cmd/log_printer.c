@@ -47,6 +47,9 @@ static void begin(struct log_sink *sink, int workers, int heard)
         return;
     self->workers = workers;
     self->partial = allocated(calloc((size_t)workers + 1, sizeof *self->partial));
+    if (sink->tasks)
+        self->tasks = memcpy(allocated(calloc((size_t)workers, sizeof(int))), sink->tasks,
+                             (size_t)workers * sizeof(int));
     self->prefix = heard > 1 || self->always_prefix;
     if (self->json)
         buf_putc(&self->out, '[');
@@ -59,6 +62,8 @@ static void print_as_json(struct log_printer *self, int rank, const char *line, 
     json_t *entry =
         json_own(&arena, json_make("{s:i, s:o}", "rank", rank, "line", json_lossy(text)));
 
+    if (self->tasks)
+        json_put(entry, json_integer(self->tasks[rank]), "task");
     buf_printf(&self->out, "%s\n%s", self->has_lines ? "," : "", json_compact(&arena, entry));
     self->has_lines = true;
 }
@@ -83,9 +88,12 @@ static void print(struct log_printer *self, int rank, const char *prefix, const 
 static void take_lines(struct log_printer *self, int rank, const char *data, size_t len)
 {
     struct buf *partial = &self->partial[rank];
-    char prefix[16];
+    char prefix[24];
 
-    snprintf(prefix, sizeof prefix, "[%d] ", rank);
+    if (self->tasks)
+        snprintf(prefix, sizeof prefix, "[task %d] ", self->tasks[rank]);
+    else
+        snprintf(prefix, sizeof prefix, "[%d] ", rank);
     for (const char *end = data + len; data < end;) {
         const char *newline = memchr(data, '\n', (size_t)(end - data));
         size_t taken = (size_t)((newline ? newline + 1 : end) - data);
@@ -142,5 +150,6 @@ void log_printer_release(struct log_printer *self)
         flush(&self->sink);
     buf_release(&self->out);
     free(self->partial);
+    free(self->tasks);
     *self = (struct log_printer){0};
 }

@@ -14,6 +14,7 @@ struct log_printer {
     struct buf out;
     struct buf *partial; /* for each rank, a line that has not ended */
     int workers;
+    int *tasks;    /* for each rank, its index in the array; or NULL */
     int open_rank; /* whose line is half printed, or NONE */
     bool prefix, has_lines;
 };

@@ -124,7 +124,8 @@ bool check_ending(struct exam *exam)
 {
     const struct failure *failure = &exam->status->failure;
 
-    if (!failure->reason || failure->rank == NONE || exam->status->state == STATE_CANCELLED)
+    if (!failure->reason || failure->rank == NONE || exam->status->state == STATE_CANCELLED ||
+        (status_is_array(exam->status) && !state_is_final(exam->status->state)))
         return false;
 
     const struct worker_pod *worker = &exam->roster->workers[failure->rank];

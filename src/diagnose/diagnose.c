@@ -20,11 +20,12 @@ static bool is_being_made(const json_t *pod)
 
 static bool lacks_pods(const struct roster *roster)
 {
-    for (int rank = 0; rank < roster->layout.workers; rank++) {
-        if (!roster->workers[rank].pod)
-            return true;
-    }
-    return false;
+    int missing = 0;
+
+    for (int rank = 0; rank < roster->layout.workers; rank++)
+        missing += !roster->workers[rank].pod;
+    /* The tasks of an array get theirs in turn. */
+    return roster->layout.tasks.indexes.len ? missing == roster->layout.workers : missing > 0;
 }
 
 static unsigned wants_before_pods(const struct patient *patient)

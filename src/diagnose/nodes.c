@@ -275,13 +275,14 @@ static bool check_nodes(struct search *self)
     const char *level = object_mark(self->exam->jobset, EXCLUSIVE_KEY);
     json_t *requests = match_requests(self->exam->arena, self->spec);
     bool is_follower = level && json_at(self->spec, "nodeSelector", level);
+    int64_t together = status_is_array(self->exam->status) ? 1 : role->pods;
 
     json_each (node, self->exam->snapshot->items[PART_NODES])
         vec_push(self->exam->arena, &self->left, node);
     return self->left.len &&
            (check_selector(self) || check_taints(self) || check_size(self, requests) ||
             (level && !is_follower && check_exclusive(self, level)) ||
-            check_count(self, requests, (int64_t)role->pods * (is_follower ? 1 : role->replicas)));
+            check_count(self, requests, together * (is_follower ? 1 : role->replicas)));
 }
 
 static const char *selector_of(const struct search *self)

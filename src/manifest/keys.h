@@ -13,6 +13,9 @@
 /* The job's settings, for `job get`. It also marks a JobSet whose workers run in our wrapper. */
 #define SETTINGS_ANNOTATION MUSTER_KEY("settings")
 
+/* Marks an array, and holds the indexes of its tasks in the form of --array. */
+#define ARRAY_ANNOTATION MUSTER_KEY("array")
+
 /* Tells a submit whose reply was lost whether the JobSet is its own. */
 #define SUBMIT_ANNOTATION MUSTER_KEY("submit")
 

@@ -70,6 +70,7 @@ struct layout layout_of(struct arena *arena, const json_t *jobset)
         layout.workers += role.replicas * role.pods * (int)role.containers.len;
         vec_push(arena, &layout.roles, role);
     }
+    layout.tasks = tasks_recall(arena, object_mark(jobset, ARRAY_ANNOTATION), layout.workers);
     return layout;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "model/tasks.h"
 
 struct role {
     const char *name;
@@ -17,6 +18,7 @@ struct role {
 struct layout {
     VEC(struct role) roles;
     int workers, pods, slices;
+    struct tasks tasks; /* empty unless it is an array */
 };
 
 struct layout layout_of(struct arena *arena, const json_t *jobset);

@@ -85,11 +85,16 @@ static json_t *build_secret(struct arena *arena, const struct job *job,
     return secret;
 }
 
+static json_t *preemption_rule(const char *action)
+{
+    return json_make("{s:s, s:[{s:s, s:s}]}", "action", action, "onPodConditions", "type",
+                     "DisruptionTarget", "status", "True");
+}
+
 /* A Job that fails by one of these rules has the reason PodFailurePolicy, and restarts for free. */
 static json_t *pod_failure_rules(const struct draft *draft, int workers)
 {
-    json_t *rules = json_make("[{s:s, s:[{s:s, s:s}]}]", "action", "FailJob", "onPodConditions",
-                              "type", "DisruptionTarget", "status", "True");
+    json_t *rules = json_make("[o]", preemption_rule("FailJob"));
     json_t *codes = json_own(draft->arena, json_array());
 
     for (int code = 1; code < 256; code++) {
@@ -132,17 +137,24 @@ struct role_plan {
     int workers;           /* containers in a pod that run the command */
     int restarts_alone;    /* of each pod, before its Job fails */
     const char *exclusive; /* a node label: no two Jobs share a value of it */
+    int at_once;           /* if not 0, the pods are independent, and this many run together */
 };
 
 static void add_role(const struct draft *draft, json_t *jobset, struct role_plan role)
 {
     json_t *spec =
-        json_make("{s:i, s:i, s:s, s:i}", "parallelism", role.pods, "completions", role.pods,
-                  "completionMode", "Indexed", "backoffLimit", role.restarts_alone * role.pods);
+        json_make("{s:i, s:i, s:s, s:i}", "parallelism", role.at_once ? role.at_once : role.pods,
+                  "completions", role.pods, "completionMode", "Indexed", "backoffLimit",
+                  role.restarts_alone * role.pods);
     json_t *template = json_object();
 
     add_labels(role.pod, draft->job);
-    if (role.restarts_alone) {
+    if (role.at_once) {
+        /* An index fails alone, and one that is preempted runs again. */
+        json_object_del(spec, "backoffLimit");
+        json_put(spec, json_integer(0), "backoffLimitPerIndex");
+        json_put(spec, json_make("[o]", preemption_rule("Ignore")), "podFailurePolicy", "rules");
+    } else if (role.restarts_alone) {
         json_put_text(role.pod, "OnFailure", "spec", "restartPolicy");
         json_put(spec, json_integer(role.restarts_alone), "backoffLimitPerIndex");
         json_put(spec, json_integer(0), "maxFailedIndexes");
@@ -168,6 +180,16 @@ static void add_gang(const struct draft *draft, json_t *jobset)
     add_role(draft, jobset,
              (struct role_plan){job_role(job), job->num_slices, job->num_nodes,
                                 pod_of_workers(draft), job->workers_per_host});
+}
+
+static void add_array(const struct draft *draft, json_t *jobset)
+{
+    const struct job *job = draft->job;
+
+    json_put_text(jobset, job->array, "metadata", "annotations", ARRAY_ANNOTATION);
+    add_role(draft, jobset,
+             (struct role_plan){job_role(job), 1, job_workers(job), pod_of_workers(draft), 1,
+                                .at_once = MAX(draft->facts->placement.tasks_at_once, 1)});
 }
 
 static void add_pathways(const struct draft *draft, json_t *jobset)
@@ -230,6 +252,8 @@ struct manifest manifest_build(struct arena *arena, const struct job *job,
     storage_add_claims(&draft);
     if (job->has_head)
         add_pathways(&draft, jobset);
+    else if (job_is_array(job))
+        add_array(&draft, jobset);
     else
         add_gang(&draft, jobset);
     return customize(arena, job, (struct manifest){draft.companions, secret, jobset});

@@ -48,6 +48,7 @@ struct job_status observe_jobset(const json_t *jobset, const struct layout *layo
         .free_restarts = free_restarts(jobset),
         .num_slices = layout->slices,
         .num_workers = layout->workers,
+        .tasks = layout->tasks,
         .failure = {.rank = NONE, .exit_code = NONE},
     };
 
@@ -208,11 +209,33 @@ static struct ending unfinished(const struct worker_pod *worker, const struct jo
     return (struct ending){observe_worker_started(worker) ? STATE_RUNNING : STATE_PENDING, NONE};
 }
 
+/* A task that was preempted, alone or with its job, will run again. */
+static bool runs_again(const struct job_status *status, const struct worker_pod *worker,
+                       const struct ending *ending)
+{
+    if (!status_is_array(status) || state_is_final(status->state) ||
+        ending->state == STATE_SUCCEEDED)
+        return false;
+    return object_condition(worker->pod, "DisruptionTarget") ||
+           (status->state == STATE_SUSPENDED &&
+            json_at(worker->pod, "metadata", "deletionTimestamp"));
+}
+
+static const char *explain_jobset(const json_t *jobset, const struct job_status *status)
+{
+    vec_each (worker, &status->workers) {
+        if (status_is_array(status) && worker->state == STATE_CANCELLED && worker->host)
+            return TASKS_CANCELLED;
+    }
+    return text_or(json_text(object_condition(jobset, "Failed"), "message"), "its pods are gone");
+}
+
 struct job_status observe_job(struct arena *arena, const json_t *jobset,
                               const struct roster *roster)
 {
     struct job_status status = observe_jobset(jobset, &roster->layout);
-    bool all_started = true, may_blame = status.state != STATE_SUCCEEDED;
+    bool is_array = status_is_array(&status), may_blame = status.state != STATE_SUCCEEDED;
+    int started = 0;
     int64_t earliest = NEVER;
 
     status.restarts = roster->attempt;
@@ -221,13 +244,17 @@ struct job_status observe_job(struct arena *arena, const json_t *jobset,
         struct ending ending = observe_worker_ended(worker)
                                    ? ending_of(arena, worker)
                                    : unfinished(worker, &status, &roster->layout);
-        bool is_suspect =
-            ending.state == STATE_FAILED || (ending.reason && status.state == STATE_FAILED);
+
+        if (ending.reason && runs_again(&status, worker, &ending))
+            ending = (struct ending){STATE_PENDING, NONE};
+
+        bool is_suspect = ending.state == STATE_FAILED ||
+                          (ending.reason && status.state == STATE_FAILED && !is_array);
 
         vec_push(arena, &status.workers,
                  (struct worker_status){json_text(worker->pod, "spec", "nodeName"), ending.state,
                                         ending.exit_code});
-        all_started = all_started && ending.state != STATE_PENDING;
+        started += ending.state != STATE_PENDING;
         if (may_blame && is_suspect && blame_order(&ending) < earliest) {
             earliest = blame_order(&ending);
             status.failure = (struct failure){rank, ending.exit_code, ending.reason};
@@ -242,9 +269,9 @@ struct job_status observe_job(struct arena *arena, const json_t *jobset,
     if (status.failure.reason)
         status.workers.items[status.failure.rank].state = STATE_FAILED;
     else if (status.state == STATE_FAILED)
-        status.failure.reason =
-            text_or(json_text(object_condition(jobset, "Failed"), "message"), "its pods are gone");
+        status.failure.reason = explain_jobset(jobset, &status);
     if (status.state == STATE_PENDING || status.state == STATE_RUNNING)
-        status.state = all_started ? STATE_RUNNING : STATE_PENDING;
+        status.state =
+            started >= (is_array ? 1 : status.num_workers) ? STATE_RUNNING : STATE_PENDING;
     return status;
 }

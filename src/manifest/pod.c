@@ -94,7 +94,7 @@ static void add_environment(const struct draft *draft, const struct variables *v
     vec_each (variable, variables) {
         if (variable->source == FROM_TEXT)
             container_set(container, variable->name, object_escape(draft->arena, variable->text));
-        else if (variable->source != FROM_RANK)
+        else if (variable->source != FROM_RANK && variable->source != FROM_TASK)
             container_set_from(container, variable->name, "annotations", marks[variable->source]);
     }
     vec_each (pair, &draft->job->secrets)

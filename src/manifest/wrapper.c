@@ -86,6 +86,16 @@ static int final_code(const struct job *job)
     return wrapper_limit_code(job) ? wrapper_limit_code(job) : charged_code(&job->restart);
 }
 
+/* One line for each run of evenly spaced indexes; the last that applies wins. */
+static void add_task(struct buf *out, const struct tasks *tasks, const char *name)
+{
+    for (int rank = 0, count, step; rank < (int)tasks->indexes.len; rank += count) {
+        count = tasks_run_at(tasks, rank, &step);
+        buf_printf(out, "[ $_m_rank -lt %d ] || export %s=$((%d + (_m_rank - %d) * %d))\n", rank,
+                   name, tasks->indexes.items[rank], rank, step);
+    }
+}
+
 static void add_ranks(struct buf *out, const struct job *job, const struct variables *variables,
                       int seat)
 {
@@ -95,6 +105,8 @@ static void add_ranks(struct buf *out, const struct job *job, const struct varia
     vec_each (variable, variables) {
         if (variable->source == FROM_RANK)
             buf_printf(out, "export %s=$_m_rank\n", variable->name);
+        if (variable->source == FROM_TASK)
+            add_task(out, &job->tasks, variable->name);
     }
 }
 

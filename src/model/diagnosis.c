@@ -61,10 +61,11 @@ const char *blocker_name(enum blocker kind)
 static const char *logs_hint(struct arena *arena, const struct job_status *status,
                              const char *flags)
 {
-    const char *worker = status->failure.rank == NONE
-                             ? ""
-                             : arena_printf(arena, " --worker %d", status->failure.rank);
+    int rank = status->failure.rank;
+    const char *worker = rank == NONE ? "" : arena_printf(arena, " --worker %d", rank);
 
+    if (rank != NONE && status->tasks.indexes.len > 1)
+        worker = arena_printf(arena, "_%d", status->tasks.indexes.items[rank]);
     return arena_printf(arena, "read its output: muster job logs %s%s%s", status->name, worker,
                         flags);
 }
@@ -85,7 +86,7 @@ static struct diagnosis of_ending(struct arena *arena, const struct job_status *
                                      status->restarts, text_plural(status->restarts));
     if (status->failure.reason)
         found.message =
-            arena_printf(arena, "%s: %s", found.message, failure_explain(arena, &status->failure));
+            arena_printf(arena, "%s: %s", found.message, failure_explain(arena, status));
     found.hint = logs_hint(arena, status, flags);
     return found;
 }
@@ -110,7 +111,7 @@ static struct diagnosis of_loop(struct arena *arena, const struct job_status *st
     const char *latest = "";
 
     if (status->failure.reason)
-        latest = arena_printf(arena, "; last, %s", failure_explain(arena, &status->failure));
+        latest = arena_printf(arena, "; last, %s", failure_explain(arena, status));
     return (struct diagnosis){BLOCKER_RESTART_LOOP, OUTLOOK_UNKNOWN, status->created,
                               arena_printf(arena, "The job keeps restarting. Restarts so far: %s%s",
                                            status_explain_restarts(arena, status), latest),
@@ -143,11 +144,11 @@ struct diagnosis diagnosis_of_status(struct arena *arena, const struct job_statu
         return (struct diagnosis){BLOCKER_SUSPENDED, .message = "The job is suspended"};
     if (is_looping(status, attempt_began, now))
         return of_loop(arena, status, flags);
-    if (status->failure.reason)
-        return (struct diagnosis){BLOCKER_FAILED, OUTLOOK_UNKNOWN, 0,
-                                  arena_printf(arena, "This attempt has failed: %s",
-                                               failure_explain(arena, &status->failure)),
-                                  logs_hint(arena, status, flags)};
+    if (status->failure.reason && !status_is_array(status))
+        return (struct diagnosis){
+            BLOCKER_FAILED, OUTLOOK_UNKNOWN, 0,
+            arena_printf(arena, "This attempt has failed: %s", failure_explain(arena, status)),
+            logs_hint(arena, status, flags)};
     return (struct diagnosis){status->state == STATE_PENDING ? BLOCKER_STARTING : BLOCKER_NONE,
                               OUTLOOK_WAIT, status->restarts ? attempt_began : status->created,
                               progress(arena, status)};

@@ -176,7 +176,8 @@ void hardware_apply(struct job *job)
         job->gpus_per_node = shape->chips_per_host;
     if (shape->arm64 && !settings_has(&job->settings, "platform"))
         job->code.platform = "linux/arm64";
-    if (capacity_is_preemptible(&hardware->capacity) && !settings_has(&job->settings, "restarts"))
+    if (capacity_is_preemptible(&hardware->capacity) && !settings_has(&job->settings, "restarts") &&
+        !job_is_array(job))
         job->restart.restarts = PREEMPTIBLE_RESTARTS;
     job->on_tpus = shape->tpu != NULL;
     job->has_head = job->pathways.enabled;

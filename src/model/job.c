@@ -70,8 +70,15 @@ int job_workers_per_slice(const struct job *job)
     return job->num_nodes * job->workers_per_host;
 }
 
+bool job_is_array(const struct job *job)
+{
+    return job->tasks.indexes.len > 0;
+}
+
 int job_workers(const struct job *job)
 {
+    if (job_is_array(job))
+        return (int)job->tasks.indexes.len;
     return job->has_head + job->num_slices * job_workers_per_slice(job);
 }
 
@@ -174,6 +181,8 @@ int job_check_values(struct arena *arena, struct job *job, struct err *err)
         err_usage(err, "'%s' is not an absolute path", job->code.workdir);
         return job_blame(job, "workdir", err);
     }
+    if (job->array && tasks_parse(arena, job->array, &job->tasks, err) < 0)
+        return job_blame(job, "array", err);
     if (job_check_destination(job, err) < 0 || check_names(job, err) < 0 ||
         read_labels(arena, job, err) < 0 || check_size(job, err) < 0 ||
         read_exit_codes(arena, job, err) < 0 || hardware_read(arena, job, err) < 0 ||
@@ -211,6 +220,36 @@ static int complete_checkpointing(struct job *job, struct err *err)
     return job_blame(job, "gke-mtc-ramdisk-dir", err);
 }
 
+/* A task is one worker, and runs once unless it is preempted. */
+static int complete_array(struct job *job, struct err *err)
+{
+    const struct {
+        const char *setting;
+        bool is_in_the_way;
+    } rivals[] = {
+        {"num-nodes", job->num_nodes > 1},
+        {"num-slices", job->num_slices > 1},
+        {"compute-type", job->hardware.shape.hosts > 1},
+        {"pathways", job->pathways.enabled},
+        {"restarts", job->restart.restarts && json_at(job->settings.origins, "restarts")},
+        {"restart-on-exit-codes", job->exit_code_args.len > 0},
+        {"stall-timeout", job->limits.stall_timeout > 0},
+    };
+
+    if (!job_is_array(job))
+        return 0;
+    for (size_t i = 0; i < ARRAY_LEN(rivals); i++) {
+        if (rivals[i].is_in_the_way) {
+            err_usage(err,
+                      "cannot be used with an array, each of whose tasks runs once, on one host");
+            return job_blame(job, rivals[i].setting, err);
+        }
+    }
+    job->restart.restarts = 0;
+    job->hardware.one_container = true;
+    return 0;
+}
+
 int job_complete(struct arena *arena, struct job *job, struct err *err)
 {
     for (const char *const *name = job->dialect->required; name && *name; name++) {
@@ -225,7 +264,7 @@ int job_complete(struct arena *arena, struct job *job, struct err *err)
     }
     if (job_check_values(arena, job, err) < 0 || hardware_check(job, err) < 0 ||
         complete_checkpointing(job, err) < 0 || pathways_complete(arena, job, err) < 0 ||
-        limits_complete(job, err) < 0)
+        limits_complete(job, err) < 0 || complete_array(job, err) < 0)
         return -1;
     if (job->dialect->job_label)
         pairs_set(arena, &job->labels, job->dialect->job_label, job->name);

@@ -9,6 +9,7 @@
 #include "model/pathways.h"
 #include "model/restart.h"
 #include "model/settings.h"
+#include "model/tasks.h"
 
 /* The limit on a command, and on the value of a variable. */
 #define JOB_TEXT_MAX (100 * KIB)
@@ -53,6 +54,8 @@ struct job {
     struct pairs labels;
 
     int num_slices, num_nodes;
+    const char *array;
+    struct tasks tasks;
     const char *cpus, *memory;
     int gpus_per_node;
     struct hardware hardware;
@@ -116,6 +119,9 @@ int job_blame(const struct job *job, const char *setting, struct err *err);
 
 /* The replicated job that runs the command, on Kubernetes. */
 const char *job_role(const struct job *job);
+
+/* Whether its workers are independent tasks. */
+bool job_is_array(const struct job *job);
 
 int job_workers(const struct job *job);
 int job_workers_per_slice(const struct job *job);

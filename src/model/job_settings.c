@@ -31,6 +31,9 @@ static const struct opt size[] = {
      .help = "hosts in each slice (default 1)"},
     {"num-slices", FIELD(num_slices), .value = "N", .min = 1, .max = COUNT_MAX,
      .help = "groups of hosts (default 1)"},
+    {"array", FIELD(array), 'a', .value = "SPEC",
+     .help = "run independent tasks with these indexes, such as 0-15, 1,4,9 or 0-99:3; end with %N "
+             "for at most N at once"},
     {"cpus", FIELD(cpus), .value = "N", .traits = KUBE_ONLY,
      .help = "CPUs for each worker, such as 8 or 500m"},
     {"memory", FIELD(memory), .value = "SIZE", .traits = KUBE_ONLY,

@@ -308,6 +308,13 @@ static int choose_head(const struct fitting *fitting, struct err *err)
     return 0;
 }
 
+static int tasks_at_once(const struct job *job, int64_t room)
+{
+    if (job->tasks.at_once)
+        return job->tasks.at_once;
+    return room ? (int)MIN(room, job_workers(job)) : job_workers(job);
+}
+
 int placement_plan(struct arena *arena, struct job *job, const struct inventory *inventory,
                    struct report *report, struct placement *placement, struct err *err)
 {
@@ -336,6 +343,8 @@ int placement_plan(struct arena *arena, struct job *job, const struct inventory 
     } else if (!pools.len || fit_is_provisioned(&fitting)) {
         ask_for_new_pools(&fitting);
     }
+    if (job_is_array(job))
+        placement->tasks_at_once = tasks_at_once(job, fit_is_provisioned(&fitting) ? 0 : slices);
     if (shape->kind == SHAPE_CPU)
         placement->cpus = share_of_cpus(shape, &pools);
     if (job->has_head && choose_head(&fitting, err) < 0)

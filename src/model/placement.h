@@ -22,7 +22,8 @@ struct placement {
     struct node_choice workers;
     struct node_choice head; /* of Pathways */
 
-    int cpus; /* what a worker of a CPU type asks for, or 0 */
+    int cpus;          /* what a worker of a CPU type asks for, or 0 */
+    int tasks_at_once; /* of an array: its own limit, or else as many as the pools hold */
     bool host_network;
     bool buckets_as_pod; /* on the host's network, buckets are still reached as the pod's account */
 

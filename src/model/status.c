@@ -76,6 +76,10 @@ json_t *status_to_json(const struct job_status *status, const char *target, bool
                            "host", json_lossy(worker->host), "state", state_names[worker->state],
                            "exit_code", number_or_null(worker->exit_code)),
                  "workers");
+    vec_each (index, &status->tasks.indexes)
+        json_put(
+            json_array_get(json_at(out, "workers"), (size_t)(index - status->tasks.indexes.items)),
+            json_integer(*index), "task");
     json_put(out, failure_to_json(&status->failure), "first_failure");
     return out;
 }
@@ -92,6 +96,9 @@ struct job_status status_copy(struct arena *arena, const struct job_status *stat
     copy.failure.last_lines = (struct strs){0};
     vec_each (line, &status->failure.last_lines)
         vec_push(arena, &copy.failure.last_lines, arena_strdup(arena, *line));
+    copy.tasks = (struct tasks){.at_once = status->tasks.at_once};
+    vec_each (index, &status->tasks.indexes)
+        vec_push(arena, &copy.tasks.indexes, *index);
     copy.workers = (__typeof__(copy.workers)){0};
     vec_each (worker, &status->workers) {
         vec_push(arena, &copy.workers, *worker);
@@ -114,11 +121,26 @@ char *exit_code_explain(struct arena *arena, int exit_code)
     return arena_printf(arena, "exited with code %d", exit_code);
 }
 
-char *failure_explain(struct arena *arena, const struct failure *failure)
+bool status_is_array(const struct job_status *status)
 {
+    return status->tasks.indexes.len > 0;
+}
+
+char *status_name_worker(struct arena *arena, const struct job_status *status, int rank)
+{
+    return status_is_array(status)
+               ? arena_printf(arena, "task %d", status->tasks.indexes.items[rank])
+               : arena_printf(arena, "worker %d", rank);
+}
+
+char *failure_explain(struct arena *arena, const struct job_status *status)
+{
+    const struct failure *failure = &status->failure;
+
     if (failure->rank == NONE)
         return arena_strdup(arena, failure->reason);
-    return arena_printf(arena, "worker %d %s", failure->rank, failure->reason);
+    return arena_printf(arena, "%s %s", status_name_worker(arena, status, failure->rank),
+                        failure->reason);
 }
 
 char *status_explain_restarts(struct arena *arena, const struct job_status *status)

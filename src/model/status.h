@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/pairs.h"
+#include "model/tasks.h"
 
 enum state {
     STATE_PENDING, /* not all workers have started */
@@ -49,6 +50,7 @@ struct job_status {
     int free_restarts; /* of those, after a preemption or a listed exit code */
     int evictions;     /* by a queue, which are no restarts; known only along with `why` */
     int num_slices, num_workers;
+    struct tasks tasks; /* if it is an array, which goes on after a failure */
 
     /* Of the latest attempt. Lists leave these out. */
     VEC(struct worker_status) workers; /* by rank */
@@ -74,8 +76,16 @@ struct job_status status_copy(struct arena *arena, const struct job_status *stat
 /* "exited with code 3", or "exited with code 139 (SIGSEGV)". */
 char *exit_code_explain(struct arena *arena, int exit_code);
 
-/* "worker 2 exited with code 1", for a failure that has a reason. */
-char *failure_explain(struct arena *arena, const struct failure *failure);
+bool status_is_array(const struct job_status *status);
+
+/* Why an array has failed although none of its tasks did. */
+#define TASKS_CANCELLED "some of its tasks were cancelled"
+
+/* "worker 2", or "task 7". */
+char *status_name_worker(struct arena *arena, const struct job_status *status, int rank);
+
+/* "worker 2 exited with code 1", for a status whose failure has a reason. */
+char *failure_explain(struct arena *arena, const struct job_status *status);
 
 /* "0", or "3 (1 after a failure, 2 after preemption or a listed exit code)". */
 char *status_explain_restarts(struct arena *arena, const struct job_status *status);

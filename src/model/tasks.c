@@ -80,6 +80,17 @@ int tasks_parse(struct arena *arena, const char *spec, struct tasks *tasks, stru
     return 0;
 }
 
+struct tasks tasks_recall(struct arena *arena, const char *spec, int workers)
+{
+    scoped(err) struct err ignored = {0};
+    struct tasks tasks;
+
+    if (!spec || tasks_parse(arena, spec, &tasks, &ignored) < 0 ||
+        (int)tasks.indexes.len != workers)
+        return (struct tasks){0};
+    return tasks;
+}
+
 int tasks_rank_of(const struct tasks *tasks, int index)
 {
     vec_each (each, &tasks->indexes) {

@@ -15,6 +15,9 @@ struct tasks {
 /* Reads Slurm's form: "0-15", "1,4,9", "0-15:4" or a list of those, then perhaps "%4". */
 int tasks_parse(struct arena *arena, const char *spec, struct tasks *tasks, struct err *err);
 
+/* The tasks of a stored job; none if `spec` is NULL or does not give one for each worker. */
+struct tasks tasks_recall(struct arena *arena, const char *spec, int workers);
+
 /* The rank of the task that has this index, or -1. */
 int tasks_rank_of(const struct tasks *tasks, int index);
 

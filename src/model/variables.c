@@ -130,14 +130,17 @@ static void add_framework_variables(struct builder *builder, const char *host, c
 {
     const struct job *job = builder->job;
     const char *jax_port = text_or(pairs_get(&job->env, "JAX_COORDINATOR_PORT"), port);
+    /* Each task of an array is a world of its own. */
+    enum variable_source rank = job_is_array(job) ? FROM_TEXT : FROM_RANK;
+    int size = job_is_array(job) ? 1 : job_workers(job);
 
-    add(builder, (struct variable){"RANK", .source = FROM_RANK});
-    add(builder, (struct variable){"NODE_RANK", .source = FROM_RANK});
-    add(builder, (struct variable){"PET_NODE_RANK", .source = FROM_RANK});
+    add(builder, (struct variable){"RANK", "0", rank});
+    add(builder, (struct variable){"NODE_RANK", "0", rank});
+    add(builder, (struct variable){"PET_NODE_RANK", "0", rank});
     add_number(builder, "LOCAL_RANK", 0);
-    add_number(builder, "WORLD_SIZE", job_workers(job));
-    add_number(builder, "NNODES", job_workers(job));
-    add_number(builder, "PET_NNODES", job_workers(job));
+    add_number(builder, "WORLD_SIZE", size);
+    add_number(builder, "NNODES", size);
+    add_number(builder, "PET_NNODES", size);
     add(builder, (struct variable){"PET_MASTER_ADDR", host});
     add(builder, (struct variable){"PET_MASTER_PORT", port});
     add(builder, (struct variable){"JAX_COORDINATOR_ADDRESS",
@@ -163,7 +166,8 @@ static void add_debug_variables(struct builder *builder)
 struct variables variables_of(struct arena *arena, const struct job *job, struct rendezvous at)
 {
     struct builder builder = {arena, job};
-    const char *host = text_or(pairs_get(&job->env, "MASTER_ADDR"), at.host);
+    const char *host =
+        text_or(pairs_get(&job->env, "MASTER_ADDR"), job_is_array(job) ? "127.0.0.1" : at.host);
     const char *port =
         text_or(pairs_get(&job->env, "MASTER_PORT"), arena_printf(arena, "%d", at.port));
 
@@ -173,6 +177,8 @@ struct variables variables_of(struct arena *arena, const struct job *job, struct
     add(&builder, (struct variable){"MUSTER_SLICE", .source = FROM_SLICE});
     add_number(&builder, "MUSTER_NUM_SLICES", job->num_slices);
     add(&builder, (struct variable){"MUSTER_ATTEMPT", .source = FROM_ATTEMPT});
+    if (job_is_array(job))
+        add(&builder, (struct variable){"MUSTER_TASK", .source = FROM_TASK});
     add(&builder, (struct variable){"JOBSET_NAME", job->name});
     add(&builder, (struct variable){"MASTER_ADDR", host});
     add(&builder, (struct variable){"MASTER_PORT", port});
@@ -193,8 +199,9 @@ struct strs variables_for_worker(struct arena *arena, const struct job *job,
 {
     const int numbers[] = {
         [FROM_RANK] = rank,
-        [FROM_SLICE] = rank / job_workers_per_slice(job),
+        [FROM_SLICE] = job_is_array(job) ? 0 : rank / job_workers_per_slice(job),
         [FROM_ATTEMPT] = attempt,
+        [FROM_TASK] = job_is_array(job) ? job->tasks.indexes.items[rank] : 0,
     };
     struct strs entries = {0};
 

@@ -18,6 +18,7 @@ enum variable_source {
     FROM_RANK,
     FROM_SLICE,
     FROM_ATTEMPT,
+    FROM_TASK, /* its index in the array */
 };
 
 struct variable {

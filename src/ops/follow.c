@@ -64,7 +64,7 @@ static int narrate(struct follow *follow, const struct job_status *status, struc
     }
     self->restarts = status->restarts;
     if (status->failure.reason && !self->failure)
-        self->failure = failure_explain(self->arena, &status->failure);
+        self->failure = failure_explain(self->arena, status);
     return 0;
 }
 

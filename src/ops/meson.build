@@ -28,6 +28,7 @@ sources += files(
   'storage_detach.c',
   'storage_request.c',
   'submit.c',
+  'task.c',
   'templates.c',
   'tpu_config.c',
   'tpu_hosts.c',

@@ -61,6 +61,10 @@ static int read_patches(struct arena *arena, struct job *job, struct err *err)
 static int fit_to_target(struct arena *arena, const struct target *target, struct job *job,
                          struct err *err)
 {
+    if (job_is_array(job) && !target->ops->cancel_task) {
+        err_usage(err, "runs only on this machine and on Kubernetes, not on %s", target->name);
+        return job_blame(job, "array", err);
+    }
     if (!(setting_find("compute-type")->traits & target->ops->skips)) {
         hardware_apply(job);
         return read_patches(arena, job, err) < 0 ? -1
@@ -118,8 +122,9 @@ int submit_send(struct submission *submission, enum submit_mode mode, struct err
     loop_catch_signals();
     if (target->ops->submit(target, job, mode, &submission->id, &submission->plan, err) < 0)
         return -1;
-    report_notice(target->report, "%s %s to %s: %d worker%s",
+    report_notice(target->report, "%s %s to %s: %d %s%s",
                   mode == SUBMIT_REAL ? "Submitted" : "Dry run; would submit", job->name,
-                  target->where, workers, text_plural(workers));
+                  target->where, workers, job_is_array(job) ? "task" : "worker",
+                  text_plural(workers));
     return 0;
 }

@@ -40,6 +40,7 @@ sources += files(
   'kube/summary.c',
   'kube/survey.c',
   'local/access.c',
+  'local/array.c',
   'local/gang.c',
   'local/launch.c',
   'local/local.c',

@@ -121,6 +121,7 @@ int target_begin_logs(const struct log_query *query, const struct job_status *st
     if (query->attempt > status->restarts)
         return err_usage(err, "--attempt: %s has no attempt %d; its latest is %d", status->name,
                          query->attempt, status->restarts);
+    query->sink->tasks = status->tasks.indexes.items;
     if (query->sink->begin)
         query->sink->begin(query->sink, status->num_workers,
                            query->worker == ALL_WORKERS ? status->num_workers : 1);
@@ -159,6 +160,14 @@ void target_end_log(const struct log_query *query, int rank)
 int target_flush_logs(const struct log_query *query, struct err *err)
 {
     return query->sink->flush && query->sink->flush(query->sink) < 0 ? sink_failed(err) : 0;
+}
+
+bool target_follow_is_over(const struct follow *follow, const struct job_status *status)
+{
+    const int *rank = follow->last_rank;
+
+    return state_is_final(status->state) || (rank && (size_t)*rank < status->workers.len &&
+                                             state_is_final(status->workers.items[*rank].state));
 }
 
 int target_timed_out(const struct job_status *status, struct err *err)

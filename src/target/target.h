@@ -28,6 +28,8 @@ struct log_sink {
 
     /* All that there is for now has been written. */
     int (*flush)(struct log_sink *sink);
+
+    const int *tasks; /* only during begin(): the index of each rank of an array, or NULL */
 };
 
 #define ALL_WORKERS (-1)
@@ -53,7 +55,8 @@ struct follow {
     int64_t deadline;             /* on the steady clock, or NEVER; then ERR_TIMEOUT */
     const struct log_query *logs; /* NULL for none; goes on into later attempts */
     bool in_foreground;           /* on this machine, Ctrl-C cancels the job */
-    bool steers; /* where nothing else does, the follower stops and restarts the workers */
+    bool steers;          /* where nothing else does, the follower stops and restarts the workers */
+    const int *last_rank; /* if set, the following ends when this worker does */
 
     /* Called when the status may have changed, if set. Failure ends the following. */
     int (*on_status)(struct follow *follow, const struct job_status *status, struct err *err);
@@ -141,7 +144,11 @@ struct target_ops {
     /* Stops exactly these jobs: never a later one of the same name. */
     int (*cancel)(struct target *target, const struct job_statuses *jobs, struct err *err);
 
-    /* The rest are optional. As status(), and sets `why`. */
+    /* The rest are optional. Stops one task of an array; a target without this runs no arrays. */
+    int (*cancel_task)(struct target *target, const struct job_status *job, int rank,
+                       struct err *err);
+
+    /* As status(), and sets `why`. */
     int (*explain)(struct target *target, struct arena *arena, const char *name,
                    struct job_status *status, struct err *err);
 
@@ -204,6 +211,9 @@ int target_write_log(const struct log_query *query, int rank, const char *data, 
                      struct err *err);
 void target_end_log(const struct log_query *query, int rank);
 int target_flush_logs(const struct log_query *query, struct err *err);
+
+/* Whether what is being followed has ended. */
+bool target_follow_is_over(const struct follow *follow, const struct job_status *status);
 
 /* Fails for a job that is still going at the follower's deadline. */
 int target_timed_out(const struct job_status *status, struct err *err);

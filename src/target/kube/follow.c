@@ -122,7 +122,7 @@ static int take_changes(struct follower *self, struct err *err)
     if (look(self, err) < 0 ||
         (is_first && follow->logs && self->job.jobset && start_logs(self, err) < 0))
         return -1;
-    if (state_is_final(self->job.status.state) && !self->ended) {
+    if (target_follow_is_over(follow, &self->job.status) && !self->ended) {
         /* The watch on the pods may lag behind the one on their JobSet. */
         self->ended = clock_steady();
         kube_watch_resync(self->pods);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "client/kube/kubeconfig.h"
 #include "manifest/keys.h"
+#include "manifest/object.h"
 #include "manifest/observe.h"
 #include "manifest/stored.h"
 #include "target/kube/explain.h"
@@ -116,6 +117,39 @@ static int kube_cancel(struct target *target, const struct job_statuses *jobs, s
     return 0;
 }
 
+/* A deadline makes the node stop the pod and keep its log. A pod with no node has no log to keep.
+ */
+static int kube_cancel_task(struct target *target, const struct job_status *status, int rank,
+                            struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    struct kube *kube = kube_of(target);
+    struct kube_job job;
+
+    if (kube_job_read(target, &arena, status->name, &job, err) < 0)
+        return err_catch(err, ERR_NOT_FOUND) ? 0 : -1;
+    if (!text_is(job.status.id, status->id) || rank >= job.status.num_workers)
+        return 0;
+
+    const json_t *pod = job.roster.workers[rank].pod;
+
+    if (!pod ||
+        (job.status.workers.items[rank].state == STATE_PENDING && observe_pod_started(pod))) {
+        err_fail(err, "it has no pod yet, and Kubernetes cannot take one task out of a Job");
+        return err_hint(err, "cancel it once it has started, or cancel the whole array");
+    }
+
+    const char *path = kube_path(&arena, kube, &kube_pods, object_name(pod));
+    json_t *patch =
+        json_own(&arena, json_make("{s:{s:s}, s:{s:i}}", "metadata", "uid", object_uid(pod), "spec",
+                                   "activeDeadlineSeconds", 1));
+    struct http_call *call = json_at(pod, "spec", "nodeName")
+                                 ? kube_start(&arena, kube, "PATCH", path, patch)
+                                 : kube_start_delete(&arena, kube, path, object_uid(pod));
+
+    return kube_wait(&arena, call, err) || err_catch(err, ERR_NOT_FOUND) ? 0 : -1;
+}
+
 static const struct target_ops ops = {
     .skips = SKIPPED_ON_KUBE,
     .submit = kube_submit,
@@ -126,6 +160,7 @@ static const struct target_ops ops = {
     .follow = kube_follow,
     .access = kube_access,
     .cancel = kube_cancel,
+    .cancel_task = kube_cancel_task,
     .explain = kube_explain,
     .inspect = kube_inspect,
     .queues = kube_queues,

@@ -52,7 +52,8 @@ static void take_jobset(json_t *jobset, void *context)
                  (struct waiting){self->jobs.len, json_keep(self->arena, jobset), pods});
     }
     if (status.state == STATE_PENDING)
-        vec_push(self->arena, &self->doubts, (struct doubt){self->jobs.len, layout.pods, pods});
+        vec_push(self->arena, &self->doubts,
+                 (struct doubt){self->jobs.len, status_is_array(&status) ? 1 : layout.pods, pods});
     vec_push(self->arena, &self->jobs, status_copy(self->arena, &status));
 }
 

@@ -37,11 +37,21 @@ void surroundings_add(struct arena *arena, struct surroundings *self, const char
     add_entry(&self->text, "");
 }
 
-void surroundings_publish(struct arena *arena, struct surroundings *self,
-                          const struct record *record)
+void surroundings_publish(struct surroundings *self, const struct record *record)
 {
-    fd_own(arena, reaper_share(record->dir, LINK, self->text.data, self->text.len));
+    int earlier = self->shared;
+
+    self->shared = reaper_share(record->dir, LINK, self->text.data, self->text.len);
+    if (earlier > 0)
+        close(earlier);
+}
+
+void surroundings_release(struct surroundings *self)
+{
+    if (self->shared > 0)
+        close(self->shared);
     buf_release(&self->text);
+    *self = (struct surroundings){0};
 }
 
 struct local_access {

@@ -11,13 +11,14 @@
 struct surroundings {
     struct buf text;
     struct strs first; /* rank 0's variables; each other rank adds only those that differ */
+    int shared;        /* the descriptor that the link leads to; 0 until there is one */
 };
 
-/* Call it for each rank in turn, then publish them until `arena` is released. */
+/* Call it for each rank in turn, and publish those so far until they are released. */
 void surroundings_add(struct arena *arena, struct surroundings *self, const char *dir,
                       const struct strs *env);
-void surroundings_publish(struct arena *arena, struct surroundings *self,
-                          const struct record *record);
+void surroundings_publish(struct surroundings *self, const struct record *record);
+void surroundings_release(struct surroundings *self);
 
 struct access *local_access_open(struct arena *arena, const struct record *record,
                                  const struct job_status *status, struct err *err);

@@ -58,8 +58,10 @@ void gang_init(struct gang *gang, const struct launch_plan *plan, const struct r
                           .last_speaker = MAX(plan->job->limits.stall_worker, 0)};
     gang->members = arena_array(&gang->arena, struct gang_member, count);
     gang->outputs = arena_array(&gang->arena, struct pollfd, count);
-    gang->variables = variables_of(&gang->arena, plan->job,
-                                   (struct rendezvous){"127.0.0.1", claim_port(&gang->arena)});
+    gang->variables = arena_array(&gang->arena, struct variables, (size_t)plan->seats);
+    for (int seat = 0; seat < (job_is_array(plan->job) ? plan->seats : 1); seat++)
+        gang->variables[seat] = variables_of(
+            &gang->arena, plan->job, (struct rendezvous){"127.0.0.1", claim_port(&gang->arena)});
     status->failure = (struct failure){.rank = NONE, .exit_code = NONE};
     for (size_t rank = 0; rank < count; rank++) {
         gang->members[rank].log = -1;
@@ -126,6 +128,7 @@ void gang_release(struct gang *gang)
         fd_release(&gang->members[rank].log);
     }
     gang->started = 0;
+    surroundings_release(&gang->surroundings);
     arena_release(&gang->arena);
 }
 
@@ -133,37 +136,44 @@ static void note_end(struct gang *gang, int rank, int code)
 {
     struct worker_status *worker = &gang->status->workers.items[rank];
     struct failure *failure = &gang->status->failure;
+    const struct gang_member *member = &gang->members[rank];
+    bool stopped = gang->stopping || member->called_off || member->verdict;
 
     /* A trainer that saved a checkpoint and left has not finished. */
-    worker->exit_code = gang->stopping && code == 0 ? 128 + SIGTERM : code;
+    worker->exit_code = stopped && code == 0 ? 128 + SIGTERM : code;
     if (failure->rank == rank) {
         worker->state = STATE_FAILED; /* it was blamed while it ran */
         failure->exit_code = worker->exit_code;
-    } else if (gang->stopping)
+    } else if (member->verdict)
+        worker->state = STATE_FAILED;
+    else if (stopped)
         worker->state = STATE_CANCELLED;
     else
         worker->state = code ? STATE_FAILED : STATE_SUCCEEDED;
     if (worker->state == STATE_FAILED && !failure->reason)
-        *failure = (struct failure){rank, code, exit_code_explain(&gang->arena, code)};
+        *failure = (struct failure){rank, worker->exit_code,
+                                    member->verdict ? member->verdict
+                                                    : exit_code_explain(&gang->arena, code)};
 }
 
 static struct strs environment_of(struct arena *arena, const struct gang *gang, int rank)
 {
     const struct launch_plan *plan = gang->plan;
     size_t gpus = (size_t)plan->job->gpus_per_node;
+    int seat = gang->members[rank].seat;
+    const struct variables *variables = &gang->variables[job_is_array(plan->job) ? seat : 0];
     struct strs env = {0};
 
     vec_push(arena, &env, arena_printf(arena, "PWD=%s", plan->dir));
     if (gpus) {
-        struct strs own = {plan->devices.items + (size_t)rank * gpus, gpus};
+        struct strs own = {plan->devices.items + (size_t)seat * gpus, gpus};
 
         vec_push(arena, &env,
                  arena_printf(arena, "CUDA_VISIBLE_DEVICES=%s", strs_join(arena, &own, ",")));
     }
     strs_extend(
         arena, &env,
-        variables_for_worker(arena, plan->job, &gang->variables, rank, gang->status->restarts)
-            .items);
+        variables_for_worker(arena, plan->job, variables, rank, gang->status->restarts).items);
     return env;
 }
 
@@ -174,8 +184,10 @@ static pid_t spawn(struct gang *gang, int rank, struct err *err)
     int ends[2];
 
     surroundings_add(&gang->arena, &gang->surroundings, gang->plan->dir, &env);
-    if (gang->started == gang->status->num_workers)
-        surroundings_publish(&gang->arena, &gang->surroundings, gang->record);
+    if (gang->started == gang->status->num_workers || job_is_array(gang->plan->job))
+        surroundings_publish(&gang->surroundings, gang->record);
+    if (gang->members[rank].called_off)
+        return 0;
 
     /* A pipe rather than the log itself, which `tee /dev/stderr` would truncate. */
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -197,12 +209,17 @@ static pid_t spawn(struct gang *gang, int rank, struct err *err)
     return proc_spawn(&spec, err);
 }
 
-void gang_start_next(struct gang *gang)
+void gang_start_next(struct gang *gang, int seat)
 {
     scoped(err) struct err err = {0};
     int rank = gang->started++;
+
+    gang->members[rank].seat = seat;
+
     pid_t pid = spawn(gang, rank, &err);
 
+    if (!pid)
+        return;
     if (pid < 0) {
         const char *line = arena_printf(&gang->arena, "%s\n", err.message);
 

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 /* The supervisor holds a pipe and a log for each worker, and a few files of its own. */
 #define FILES_PER_WORKER 2
@@ -14,18 +15,19 @@
 static int check_size(const struct job *job, struct err *err)
 {
     int workers = job_workers(job);
+    const char *setting = job_is_array(job) ? "array" : "num-nodes";
     struct rlimit files;
 
     if (workers > LOCAL_WORKERS_MAX) {
         err_usage(err, "%d workers are more than the limit of %d on this machine", workers,
                   LOCAL_WORKERS_MAX);
-        return job_blame(job, "num-nodes", err);
+        return job_blame(job, setting, err);
     }
     if (getrlimit(RLIMIT_NOFILE, &files) == 0 &&
         files.rlim_max < (rlim_t)workers * FILES_PER_WORKER + FILES_BESIDES) {
         err_usage(err, "%d workers need more open files than the hard limit of %llu", workers,
                   (unsigned long long)files.rlim_max);
-        return job_blame(job, "num-nodes", err);
+        return job_blame(job, setting, err);
     }
     return 0;
 }
@@ -47,15 +49,22 @@ static int deal_gpus(struct arena *arena, struct report *report, struct launch_p
 {
     const struct job *job = plan->job;
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    size_t needed = (size_t)job_workers(job) * (size_t)job->gpus_per_node;
 
     if (visible)
         plan->devices = strs_split(arena, visible, ',');
-    for (size_t i = 0; !visible && i < needed; i++)
-        vec_push(arena, &plan->devices, arena_printf(arena, "%zu", i));
 
     size_t present = visible ? plan->devices.len : count_gpus(arena);
 
+    if (job_is_array(job) && present) {
+        int room = MAX((int)present / job->gpus_per_node, 1);
+
+        plan->seats = MIN(room, job->tasks.at_once ? job->tasks.at_once : job_workers(job));
+    }
+
+    size_t needed = (size_t)plan->seats * (size_t)job->gpus_per_node;
+
+    for (size_t i = 0; !visible && i < needed; i++)
+        vec_push(arena, &plan->devices, arena_printf(arena, "%zu", i));
     if (!visible && !present) {
         report_warning(report, "this machine shows no NVIDIA GPU");
     } else if (present < needed) {
@@ -66,11 +75,22 @@ static int deal_gpus(struct arena *arena, struct report *report, struct launch_p
     return 0;
 }
 
+/* An array with no limit of its own gets a task for each CPU, as from a scheduler. */
+static int count_seats(const struct job *job)
+{
+    if (!job_is_array(job))
+        return job_workers(job);
+    if (job->tasks.at_once)
+        return job->tasks.at_once;
+    return (int)MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), job_workers(job));
+}
+
 int launch_plan_make(struct arena *arena, const struct job *job, struct report *report,
                      struct launch_plan *plan, struct err *err)
 {
     *plan = (struct launch_plan){
         .job = job,
+        .seats = count_seats(job),
         .argv = job->argv,
         .dir = path_absolute(arena, text_or(job->code.build_context, ".")),
     };
@@ -94,6 +114,8 @@ json_t *launch_plan_describe(struct arena *arena, const struct launch_plan *plan
     json_t *shown = json_own(arena, json_make("{s:s, s:s, s:i}", "name", job->name, "target",
                                               "local", "workers", job_workers(job)));
 
+    if (job_is_array(job))
+        json_put(shown, json_integer(plan->seats), "at_once");
     json_put_text(shown, plan->dir, "directory");
     json_put(shown, json_from_strs(&plan->argv), "argv");
     vec_each (variable, &job->env)

@@ -198,9 +198,12 @@ static int poll_to_end(struct arena *arena, const struct record *record, struct 
         if (record_read_status(&scratch, record, &status, err) < 0 ||
             (moved = catch_up(reader, follow, &status, err)) < 0)
             return -1;
-        if (state_is_final(status.state) || clock_steady() >= follow->deadline) {
+
+        bool is_over = target_follow_is_over(follow, &status);
+
+        if ((is_over && !moved) || (!is_over && clock_steady() >= follow->deadline)) {
             *last = status_copy(arena, &status);
-            return state_is_final(last->state) ? 0 : target_timed_out(last, err);
+            return is_over ? 0 : target_timed_out(last, err);
         }
         if (moved)
             last_event = clock_steady();
@@ -289,6 +292,23 @@ static int local_cancel(struct target *target, const struct job_statuses *jobs, 
     return 0;
 }
 
+static int local_cancel_task(struct target *target, const struct job_status *job, int rank,
+                             struct err *err)
+{
+    for (int64_t asked = 0;; asked = asked ? asked : clock_steady()) {
+        scoped(arena) struct arena arena = {0};
+        struct job_status status;
+        struct record record;
+
+        if (find(target, &arena, job->name, &record, &status, err) < 0)
+            return err_catch(err, ERR_NOT_FOUND) ? 0 : -1;
+        if (!text_is(status.id, job->id) || state_is_final(status.workers.items[rank].state))
+            return 0;
+        if ((asked ? pause_since(asked, err) : record_request_task_cancel(&record, rank, err)) < 0)
+            return -1;
+    }
+}
+
 struct target *local_open_shelf(const struct target_request *request, const char *shelf)
 {
     static const struct target_ops ops = {
@@ -301,6 +321,7 @@ struct target *local_open_shelf(const struct target_request *request, const char
         .follow = local_follow,
         .access = local_access,
         .cancel = local_cancel,
+        .cancel_task = local_cancel_task,
     };
     struct local *local = arena_new(request->arena, struct local);
 

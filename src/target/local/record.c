@@ -133,6 +133,7 @@ static void load_status(struct arena *arena, const json_t *job, const json_t *st
         .failure.exit_code = (int)json_int(stored, NONE, "failure", "exit_code"),
         .failure.reason = json_text(stored, "failure", "reason"),
     };
+    status->tasks = tasks_recall(arena, json_text(job, "settings", "array"), status->num_workers);
     for (int rank = 0; rank < status->num_workers; rank++) {
         const json_t *worker = json_array_get(json_at(stored, "workers"), (size_t)rank);
 
@@ -217,18 +218,40 @@ bool record_has_expired(const struct record *record, const struct job_status *st
            clock_now() - status->finished >= json_int(record->job, NEVER, "ttl");
 }
 
-int record_request_cancel(const struct record *record, struct err *err)
+static int request(const struct record *record, const char *message, size_t len, struct err *err)
 {
     scoped(arena) struct arena arena = {0};
     scoped(fd) int fd = openat(record->dir, "control", O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     const char *host = text_or(json_text(record->job, "host"), "another machine");
 
-    if (fd >= 0 && write(fd, "c", 1) == 1)
+    if (fd >= 0 && write(fd, message, len) == (ssize_t)len)
         return 0;
     if (!is_alive(record) || text_is(host, proc_host_name(&arena)))
         return 0; /* it is ending anyway */
     return err_fail(err, "%s: it runs on %s, and can be cancelled only there",
                     json_text(record->job, "name"), host);
+}
+
+int record_request_cancel(const struct record *record, struct err *err)
+{
+    return request(record, "c", 1, err);
+}
+
+int record_request_task_cancel(const struct record *record, int rank, struct err *err)
+{
+    char message[1 + sizeof rank] = "t";
+
+    memcpy(message + 1, &rank, sizeof rank);
+    return request(record, message, sizeof message, err);
+}
+
+bool record_next_request(int control, int *rank)
+{
+    char kind;
+
+    *rank = NONE;
+    return read(control, &kind, 1) == 1 &&
+           (kind != 't' || read(control, rank, sizeof *rank) == sizeof *rank);
 }
 
 int record_open_log(const struct record *record, int attempt, int rank, int flags)

@@ -5,7 +5,7 @@
  *   status.json   replaced by the supervisor as the job goes on
  *   reserve       room on the disk for the last status, in case it is full by then
  *   alive         locked for as long as the job may have a process
- *   control       a FIFO; a byte written to it cancels the job
+ *   control       a FIFO, for requests to cancel the job or one of its tasks
  *   logs/A.R.log  the output of rank R in attempt A
  *   logs/A.R.times  when it was written
  *   surroundings  a link to the workers' variables, in the supervisor's memory
@@ -54,6 +54,12 @@ bool record_has_expired(const struct record *record, const struct job_status *st
 
 /* Asks the supervisor to cancel the job. Fails if the job is alive on another machine. */
 int record_request_cancel(const struct record *record, struct err *err);
+
+/* The same for one task of an array. */
+int record_request_task_cancel(const struct record *record, int rank, struct err *err);
+
+/* For the supervisor: takes the next request from `control`. *rank is NONE for the whole job. */
+bool record_next_request(int control, int *rank);
 
 /* Opens a worker's log with these open() flags, or fails with errno. */
 int record_open_log(const struct record *record, int attempt, int rank, int flags);

@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/proc.h"
 #include "base/reaper.h"
+#include "target/local/array.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -17,6 +18,8 @@
 
 /* How often SIGKILL is repeated, for descendants that were born meanwhile. */
 #define KILL_INTERVAL 20
+
+#define ORPHANED "its supervisor was killed"
 
 enum {
     SIGNALS,
@@ -78,9 +81,13 @@ static void serve(struct supervisor *self, int64_t deadline)
     memcpy(self->gang.outputs, self->fds + OWN_FDS, outputs * sizeof *self->fds);
     take_signals(self);
     gang_copy_output(&self->gang);
-    if (self->fds[CONTROL].revents) {
-        self->cancelled = true;
-        self->fds[CONTROL].fd = -1;
+    for (int rank;
+         self->fds[CONTROL].revents && record_next_request(self->fds[CONTROL].fd, &rank);) {
+        if (rank == NONE)
+            self->cancelled = true;
+        else
+            array_call_off(&self->gang, rank);
+        status_changed(self);
     }
     if (self->fds[GUARDIAN].revents) {
         self->orphaned = true;
@@ -154,7 +161,7 @@ static bool run_attempt(struct supervisor *self)
     const struct failure *failure = &self->status.failure;
 
     while (gang->started < self->status.num_workers) {
-        gang_start_next(gang);
+        gang_start_next(gang, gang->started);
         take_signals(self); /* keeps the order of early ends */
     }
     self->status.state = STATE_RUNNING;
@@ -210,8 +217,35 @@ static enum state run_attempts(struct supervisor *self)
             break;
     }
     if (self->orphaned && !status->failure.reason)
-        status->failure.reason = "its supervisor was killed";
+        status->failure.reason = ORPHANED;
     return self->cancelled ? STATE_CANCELLED : STATE_FAILED;
+}
+
+static enum state run_array(struct supervisor *self)
+{
+    struct job_status *status = &self->status;
+    struct array array;
+    int64_t due;
+
+    gang_init(&self->gang, self->plan, self->record, status);
+    array_init(&array, &self->gang);
+    status->state = STATE_RUNNING;
+    for (int started = 0; !told_to_stop(self) && array_advance(&array, &due); serve(self, due)) {
+        if (started < self->gang.started)
+            status_changed(self);
+        started = self->gang.started;
+    }
+    stop_gang(self);
+    vec_each (task, &status->workers) {
+        task->state = state_is_final(task->state) ? task->state : STATE_CANCELLED;
+        if (task->state == STATE_CANCELLED && !status->failure.reason && !self->cancelled)
+            status->failure.reason = self->orphaned ? ORPHANED : TASKS_CANCELLED;
+    }
+    status->failure.reason = arena_strdup(&self->arena, status->failure.reason);
+    gang_release(&self->gang);
+    if (self->cancelled)
+        return STATE_CANCELLED;
+    return status->failure.reason ? STATE_FAILED : STATE_SUCCEEDED;
 }
 
 static void supervise(const struct launch_plan *plan, const struct record *record, int control,
@@ -230,7 +264,7 @@ static void supervise(const struct launch_plan *plan, const struct record *recor
     self.fds[GUARDIAN] = (struct pollfd){.fd = guardian, .events = POLLIN};
     for (self.status.num_workers = 0; self.status.num_workers < workers; self.status.num_workers++)
         vec_push(&self.arena, &self.status.workers, (struct worker_status){0});
-    self.status.state = run_attempts(&self);
+    self.status.state = job_is_array(plan->job) ? run_array(&self) : run_attempts(&self);
     self.status.finished = clock_now();
     write_status(&self);
 }

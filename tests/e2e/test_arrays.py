@@ -1,0 +1,96 @@
+"""Arrays: jobs whose workers are independent tasks."""
+
+import pytest
+
+from support import eventually
+
+
+@pytest.fixture(params=["local", "kube"])
+def image(request, muster):
+    """Points muster at each target in turn, and gives the flags that a job needs there."""
+    muster.env["MUSTER_TARGET"] = request.param
+    return ["--image", request.getfixturevalue("kube").image] if request.param == "kube" else []
+
+
+def tasks(muster, name):
+    status = muster("job", "status", name, "--json").json
+    return {each["task"]: (each["state"], each["exit_code"]) for each in status["workers"]}
+
+
+def test_a_failure_stops_no_other_task(muster, image):
+    command = "echo $MUSTER_TASK $MUSTER_RANK $RANK/$WORLD_SIZE; [ $MUSTER_TASK != 2 ] || exit 7"
+    done = muster("run", "-n", "sweep", *image, "--array=9,2-4:2%1", "-e", command, code=7)
+    assert sorted(done.out.splitlines()) == [
+        "[task 2] 2 0 0/1",
+        "[task 4] 4 1 0/1",
+        "[task 9] 9 2 0/1",
+    ]
+    assert "2 of 3 tasks succeeded" in done.err
+    assert "task 2 exited with code 7" in done.err
+    assert tasks(muster, "sweep") == {2: ("Failed", 7), 4: ("Succeeded", 0), 9: ("Succeeded", 0)}
+    assert muster("job", "logs", "sweep_9").out == "9 2 0/1\n"
+    assert muster("job", "status", "sweep_4", "--json").json["state"] == "Succeeded"
+    muster("job", "wait", "sweep_4")
+    muster("job", "wait", "sweep_2", code=7)
+    assert "sweep has no task 3" in muster("job", "logs", "sweep_3", code=2).err
+
+
+def test_the_limit_holds_and_a_task_can_be_cancelled_alone(muster, image):
+    command = "echo hi $MUSTER_TASK; [ $MUSTER_TASK = 3 ] || sleep 300"
+    muster("job", "submit", "-n", "a", *image, "--array=1-3%2", "-e", command)
+    eventually(lambda: muster("job", "logs", "a").out.count("hi") == 2)
+    assert tasks(muster, "a") == {1: ("Running", None), 2: ("Running", None), 3: ("Pending", None)}
+    assert muster("job", "list", "--json").json[0]["state"] == "Running"
+    muster("job", "cancel", "a_1")
+    assert muster("job", "logs", "--follow", "a_3").out == "hi 3\n"
+    muster("job", "wait", "a_3")
+    muster("job", "wait", "a_1", code=130)
+    assert tasks(muster, "a") == {1: ("Cancelled", 143), 2: ("Running", None), 3: ("Succeeded", 0)}
+    assert muster("job", "logs", "a_1").out == "hi 1\n"
+    assert muster("job", "why", "a", "--json").json["can_ever_run"] is True
+    shown = muster("job", "exec", "a", "--worker", "1", "--", "sh", "-c", "echo $MUSTER_TASK")
+    assert shown.out == "2\n"
+    muster("job", "cancel", "a")
+
+
+def test_each_task_has_the_time_limit_to_itself(muster, image):
+    command = "[ $MUSTER_TASK = 1 ] || sleep 300"
+    done = muster(
+        *("run", "-n", "a", *image, "--array=0-1%1", "--time-limit=1s", "-e", command), code=143
+    )
+    assert "task 0 reached the time limit" in done.err
+    assert tasks(muster, "a") == {0: ("Failed", 143), 1: ("Succeeded", 0)}
+
+
+def test_a_preempted_task_runs_again(muster, kube):
+    muster.env["MUSTER_TARGET"] = "kube"
+    muster("job", "submit", "-n", "a", "--image", kube.image, "--array=5", "--", "sleep", "300")
+    eventually(lambda: tasks(muster, "a") == {5: ("Running", None)})
+    first = kube.kubectl("get", "pods", "-o", "jsonpath={.items[0].metadata.name}").out
+    kube.request("POST", kube.path("Pod", f"{first}/eviction"), {"metadata": {"name": first}})
+    eventually(lambda: first not in kube.kubectl("get", "pods").out)
+    eventually(lambda: tasks(muster, "a") == {5: ("Running", None)})
+
+
+def test_local_tasks_take_turns_with_the_gpus(muster):
+    muster.env["CUDA_VISIBLE_DEVICES"] = "4,5"
+    command = "mkdir gpu$CUDA_VISIBLE_DEVICES && sleep 0.1 && rmdir -v gpu$CUDA_VISIBLE_DEVICES"
+    done = muster("run", "--array=0-5", "--gpus-per-node=1", "-e", command)
+    assert {line[-5:-1] for line in done.out.splitlines()} == {"gpu4", "gpu5"}
+
+
+def test_a_local_task_that_is_cancelled_while_it_waits_never_starts(muster):
+    command = "touch ran$MUSTER_TASK; until [ -e go ]; do sleep 0.05; done"
+    muster("job", "submit", "-n", "a", "--array=0-2%1", "-e", command)
+    muster("job", "cancel", "a_1")
+    (muster.cwd / "go").touch()
+    assert "some of its tasks were cancelled" in muster("job", "wait", "a", code=1).err
+    assert sorted(path.name for path in muster.cwd.glob("ran*")) == ["ran0", "ran2"]
+
+
+def test_what_an_array_cannot_do_is_refused(muster):
+    for flag in ("--num-nodes=2", "--restarts=1", "--stall-timeout=1m", "--compute-type=v6e-16"):
+        done = muster("job", "submit", "--array=0-3", flag, "--", "true", code=2)
+        assert f"{flag.split('=')[0]}: cannot be used with an array" in done.err
+    done = muster("job", "submit", "-a", "0-3", "-t", "ssh://a", "--dry-run", "--", "true", code=2)
+    assert "--array: runs only on this machine and on Kubernetes" in done.err
