@@ -106,11 +106,9 @@ static void attach_tcpxo(const struct draft *draft, json_t *pod, json_t *worker)
 
     /* The image's entry point is not marked as executable. */
     json_put(daemon,
-             json_make("[sssssss]", "/bin/sh", "-c", "chmod +x \"$0\" && exec \"$0\" \"$@\"",
-                       "/fts/entrypoint_rxdm_container.sh", "--num_hops=2", "--num_nics=8",
-                       "--alsologtostderr"),
+             json_make("[ssssss]", "/bin/sh", "-c", "chmod +x \"$0\" && exec \"$0\" \"$@\"",
+                       "/fts/entrypoint_rxdm_container.sh", "--num_hops=2", "--num_nics=8"),
              "command");
-    json_add(daemon, json_string("--uid="), "command");
     add_capability(daemon, "NET_BIND_SERVICE");
     mount_host(pod, worker, "aperture-devices", APERTURES, APERTURES);
     container_set(worker, "NCCL_FASTRAK_LLCM_DEVICE_DIRECTORY", APERTURES);

@@ -213,6 +213,7 @@ def test_gpudirect_follows_the_clusters_networks(cloud, kube):
     assert [(c["name"], c["restartPolicy"]) for c in spec["initContainers"]] == [
         ("tcpxo-daemon", "Always")
     ]
+    assert spec["initContainers"][0]["command"][4:] == ["--num_hops=2", "--num_nics=8"]
     assert "/dev/dmabuf_import_helper" in marks["devices.gke.io/container.tcpxo-daemon"]
     assert "nccl-env-profile.sh" in spec["containers"][0]["command"][2]
     assert "kueue.x-k8s.io/podset-preferred-topology" not in marks
