@@ -156,7 +156,7 @@ static const json_t *standing_refusal(const struct exam *exam, const json_t *job
     json_each (event, events) {
         /* Under exclusive placement, followers are refused until their leader has a node. */
         if (text_is(json_text(event, "reason"), "FailedCreate") && is_recent(exam, event) &&
-            !mentions(json_text(event, "message"), "leader pod") &&
+            !mentions(json_text(event, "message"), "leader pod", "follower pod") &&
             event_time(event) >= event_time(latest))
             latest = event;
     }

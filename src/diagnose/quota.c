@@ -284,6 +284,13 @@ static struct diagnosis read_verdict(const struct claimant *self)
         return (struct diagnosis){BLOCKER_NO_QUEUE, OUTLOOK_NEVER, .hint = "use another --queue"};
     if (mentions(message, "is inactive", "is stopped") && !self->queue)
         return (struct diagnosis){BLOCKER_QUEUE_INACTIVE, .hint = "ask the administrator"};
+    if (mentions(message, "resources validation failed", "LimitRange constraints"))
+        return (struct diagnosis){BLOCKER_INVALID_TEMPLATE, OUTLOOK_NEVER,
+                                  .hint = "submit it again with requests that are within limits"};
+    if (mentions(message, "DRA configuration", "DRA resources", "resource claims"))
+        return (struct diagnosis){BLOCKER_NO_FLAVOR, OUTLOOK_NEVER,
+                                  .hint = "have the claimed devices added to deviceClassMappings "
+                                          "in Kueue's configuration, and given quota"};
     if (says_never(self) && mentions(message, "maximum capacity"))
         return (struct diagnosis){BLOCKER_EXCEEDS_QUOTA, OUTLOOK_NEVER,
                                   .hint = "submit a smaller job, or have the quota raised"};

@@ -17,8 +17,11 @@ def place_pod(api, pod, old):
         _lead(pod, level)
     elif value := _leaders_domain(api, pod, level):
         ensure(pod, "spec", "nodeSelector")[level] = value
+    elif "nodeSelector" in pod["spec"]:
+        why = f"not found. missing selector: {level}"
+        yield f"follower pod node selector for topology domain {why}"
     else:
-        yield "leader pod not yet scheduled, not creating follower pod. this is an expected error"
+        yield "follower pod node selector not set"
 
 
 def _lead(pod, level):

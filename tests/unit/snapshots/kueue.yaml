@@ -234,3 +234,32 @@ cases:
     jobset: {<<: *jobset, metadata: {name: train, creationTimestamp: "11:00"}, status: {}}
     expect: [no-controller, false]
     says: [no Deployment]
+
+  a LimitRange keeps the job out of the line:
+    <<: *base
+    workloads:
+      - metadata: *own
+        spec: *sixteen
+        status:
+          conditions:
+            - type: QuotaReserved
+              status: "False"
+              reason: Pending
+              message: "resources didn't satisfy LimitRange constraints: spec.podSets[0]: too much"
+    expect: [invalid-template, false]
+    says: [LimitRange]
+
+  so do devices that Kueue is not set up to count:
+    <<: *base
+    workloads:
+      - metadata: *own
+        spec: *sixteen
+        status:
+          conditions:
+            - type: QuotaReserved
+              status: "False"
+              reason: Inadmissible
+              message: "Not found: DeviceClass nic is not mapped in DRA configuration for podset w"
+    expect: [no-flavor, false]
+    says: [DeviceClass nic]
+    hint: [deviceClassMappings]
