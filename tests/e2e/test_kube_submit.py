@@ -28,6 +28,10 @@ def creates_jobset(request):
     return request.method == "POST" and request.path.endswith("/jobsets")
 
 
+def page(items, token):
+    return {"items": items, "metadata": {"continue": token}}
+
+
 def pod_spec(jobset):
     return jobset["spec"]["replicatedJobs"][0]["template"]["spec"]["template"]["spec"]
 
@@ -225,6 +229,35 @@ def test_a_lost_reply_is_not_a_failed_submit(submit, kube):
     submit("lucky", "--secret", "TOKEN", env={"TOKEN": "x"})
     owner = kube.list("Secret")[0]["metadata"]["ownerReferences"][0]
     assert owner["uid"] == kube.get("JobSet", "lucky")["metadata"]["uid"]
+
+
+def test_a_create_that_loses_the_race_for_a_quota_is_sent_again(submit, kube):
+    lost = 'Operation cannot be fulfilled on resourcequotas "q": the object has been modified'
+    faults = [Reply(409, {"kind": "Status", "reason": "Conflict", "message": lost})] * 2
+    kube.proxy(lambda request: faults.pop() if creates_jobset(request) and faults else None)
+    submit("patient")
+    assert not faults and kube.get("JobSet", "patient")
+
+
+@no_controller
+def test_a_list_outlives_its_token_and_a_server_that_asks_for_patience(submit, kube, muster):
+    submit("second")
+    second = kube.get("JobSet", "second")
+    first = second | {"metadata": second["metadata"] | {"name": "first"}}
+    replies = {
+        None: [Reply(500, {}, {"Retry-After": "0"}), Reply(200, page([first], "old"))],
+        "old": [Reply(410, {"kind": "Status", "metadata": {"continue": "new"}})],
+        "new": [Reply(200, page([second], ""))],
+    }
+
+    def serve(request):
+        if request.path.endswith("/jobsets"):
+            return replies[request.query.get("continue")].pop(0)
+        return None
+
+    kube.proxy(serve)
+    listed = muster("job", "list", "-t", "kube", "--json").json
+    assert sorted(job["name"] for job in listed) == ["first", "second"]
 
 
 def test_a_missing_jobset_is_installed_only_with_a_yes(muster, bare_cluster):

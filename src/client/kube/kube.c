@@ -56,6 +56,29 @@ struct http_request kube_request(struct arena *arena, struct kube *kube, const c
     return request;
 }
 
+static json_t *status_of(struct arena *arena, const struct http_call *call)
+{
+    scoped(err) struct err not_json = {0};
+
+    return json_parse(arena, buf_text(&call->body), call->body.len, &not_json);
+}
+
+static bool should_retry(const struct http_call *call)
+{
+    scoped(arena) struct arena arena = {0};
+    bool creates = text_is(call->request.method, "POST");
+
+    /* A race to count the object in a ResourceQuota was lost. A taken name is AlreadyExists. */
+    if (call->status == 409)
+        return creates && text_is(json_text(status_of(&arena, call), "reason"), "Conflict");
+    if (call->status == 408 || call->status == 429)
+        return true;
+    if (creates && !call->request.idempotent)
+        return false;
+    return call->status == 500 ? http_header(&arena, call, "Retry-After") != NULL
+                               : call->status >= 502 && call->status <= 504;
+}
+
 struct http_call *kube_start(struct arena *arena, struct kube *kube, const char *method,
                              const char *path, const json_t *body)
 {
@@ -68,6 +91,7 @@ struct http_call *kube_start(struct arena *arena, struct kube *kube, const char 
     }
     request.method = method;
     request.retries = RETRIES;
+    request.should_retry = should_retry;
     request.idempotent = strstr(path, "dryRun=All") != NULL;
     vec_push(arena, &request.headers, "Accept: application/json");
     if (body) {
@@ -76,13 +100,6 @@ struct http_call *kube_start(struct arena *arena, struct kube *kube, const char 
                  arena_printf(arena, "Content-Type: application/%s", type));
     }
     return http_start(arena, &request);
-}
-
-static json_t *status_of(struct arena *arena, const struct http_call *call)
-{
-    scoped(err) struct err not_json = {0};
-
-    return json_parse(arena, buf_text(&call->body), call->body.len, &not_json);
 }
 
 static bool is_web_page(const struct http_call *call)
@@ -158,6 +175,16 @@ struct kube_list kube_list_start(struct arena *arena, struct kube *kube, const c
         kube, path, kube_start(arena, kube, "GET", kube_page_path(arena, path, NULL), NULL)};
 }
 
+json_t *kube_wait_page(struct arena *arena, struct http_call *call, struct err *err)
+{
+    if (http_wait(call, err) < 0)
+        return NULL;
+
+    json_t *expired = call->status == 410 ? status_of(arena, call) : NULL;
+
+    return json_text(expired, "metadata", "continue") ? expired : kube_wait(arena, call, err);
+}
+
 int kube_list_each(const struct kube_list *list, void (*visit)(json_t *item, void *context),
                    void *context, struct err *err)
 {
@@ -166,8 +193,9 @@ int kube_list_each(const struct kube_list *list, void (*visit)(json_t *item, voi
     do {
         scoped(arena) struct arena arena = {0};
         const char *path = kube_page_path(&arena, list->path, token.data);
-        const json_t *page = token.len ? kube_call(&arena, list->kube, "GET", path, NULL, err)
-                                       : kube_wait(&arena, list->first_page, err);
+        struct http_call *call =
+            token.len ? kube_start(&arena, list->kube, "GET", path, NULL) : list->first_page;
+        const json_t *page = kube_wait_page(&arena, call, err);
 
         if (!page)
             return -1;

@@ -67,6 +67,12 @@ struct kube_list {
 /* The path of one page; `token` is NULL for the first. */
 const char *kube_page_path(struct arena *arena, const char *path, const char *token);
 
+/*
+ * kube_wait() for a page. A token expires within minutes; the server then offers one that goes on
+ * from the same place in a newer list, which is given as a page with no items.
+ */
+json_t *kube_wait_page(struct arena *arena, struct http_call *call, struct err *err);
+
 struct kube_list kube_list_start(struct arena *arena, struct kube *kube, const char *path);
 
 /* Calls `visit` for each item, which is freed with its page unless `visit` keeps a reference. */

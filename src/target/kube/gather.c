@@ -170,7 +170,7 @@ const struct snapshot *gather_poll(struct gathering *self)
         struct reading *reading = &self->readings[part];
 
         while (reading->call && reading->call->done) {
-            const json_t *page = kube_wait(&reading->page, reading->call, &reading->problem);
+            const json_t *page = kube_wait_page(&reading->page, reading->call, &reading->problem);
             bool again = page ? take_page(self, part, page) : take_refusal(self, part);
 
             arena_release(&reading->page);
