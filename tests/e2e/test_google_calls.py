@@ -107,6 +107,7 @@ def test_errors_have_a_kind_and_say_what_to_do(google, client):
         (GoogleError("INVALID_ARGUMENT", "bad"), "failed", None),
         (GoogleError("RESOURCE_EXHAUSTED", "Quota limit 'TPUV4' exceeded"), "failed", "quotas?"),
         (GoogleError("RESOURCE_EXHAUSTED", "There is no more capacity"), "failed", "another zone"),
+        (GoogleError("RESOURCE_EXHAUSTED", "Insufficient reserved capacity"), "failed", "zone"),
         (GoogleError(denied, "no", "ACCESS_TOKEN_SCOPE_INSUFFICIENT"), "denied", "scope"),
         (GoogleError(denied, "no", "BILLING_DISABLED"), "denied", "billing account"),
         (GoogleError(denied, "The caller does not have permission"), "denied", f"you are {USER}"),

@@ -32,9 +32,10 @@ def pod(muster, cloud):
     return Site(muster, f"tpu://{PROJECT}/{A}/pod")
 
 
-def order(pod, action):
+def order(pod, action, kind="v4-16"):
     target = ["--target", pod.muster.env["MUSTER_TARGET"]]
-    pod.muster("tpu", action, *target, "--accelerator-type=v4-16", "--runtime-version=r", "--spot")
+    flags = [f"--accelerator-type={kind}", "--runtime-version=r", "--spot"]
+    pod.muster("tpu", action, *target, *flags)
 
 
 def await_output(pod, text):
@@ -68,7 +69,9 @@ def test_a_preempted_job_goes_on_in_the_next_zone_with_room(muster, google, clou
     assert status["restarts"] == 1
     assert asked(google) == [A, B, C]
     assert cloud.names() == [f"{C}/nodes/pod"]
-    assert google.sent("tpu.*.create")[-1].json["schedulingConfig"] == {"spot": True}
+    again = google.sent("tpu.*.create")[-1].json
+    assert again["schedulingConfig"] == {"spot": True}
+    assert again["acceleratorConfig"] == {"type": "V4", "topology": "2x2x2"}
     assert pod.job("logs", "job", "-w1").out == "as submitted\nr3tnuh\nattempt 1\n"
     assert pod.job("logs", "job", "-w1", "--attempt=0").out.endswith("attempt 0\n")
     assert (hosts[3].home / "set-up").read_text() == "as submitted\n"
@@ -77,7 +80,7 @@ def test_a_preempted_job_goes_on_in_the_next_zone_with_room(muster, google, clou
 
 
 def test_a_queue_that_does_not_move_is_left_and_the_pod_is_given_back(google, cloud, pod):
-    order(pod, "queue")
+    order(pod, "queue", "v6e-8")
     flags = ["--recover", "--delete-after", "--zones", f"{A},{B}", "--zone-timeout=0.3s"]
     run = pod.start("--name=job", *flags, "--command", UNTIL_PREEMPTED).wait_for("attempt 0", 2)
     cloud.full.add(A)
@@ -85,7 +88,9 @@ def test_a_queue_that_does_not_move_is_left_and_the_pod_is_given_back(google, cl
     done = run.wait()
     assert done.out.count("attempt 1") == 2 and "Restart 1 of job: its pod is PREEMPTED" in done.err
     assert asked(google) == [A, B]
-    assert google.sent("tpu.*.create")[-1].json["spot"] == {}
+    again = google.sent("tpu.*.create")[-1].json
+    assert again["spot"] == {}
+    assert again["tpu"]["nodeSpec"][0]["node"]["acceleratorType"] == "v6e-8"
     assert cloud.names() == []
     assert pod.status("job")["state"] == "Succeeded"
     assert pod.job("logs", "job").out == "[0] attempt 1\n[1] attempt 1\n"

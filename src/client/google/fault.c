@@ -59,7 +59,7 @@ enum google_fault fault_classify(const json_t *error, int http_status)
     if (http_status == 400 && mentions(message, WORDS("incompatible operation")))
         return GOOGLE_BUSY;
     if (mentions(message, WORDS("GCE_STOCKOUT", "no more capacity", "insufficient capacity",
-                                "not have enough resources")))
+                                "insufficient reserved capacity", "not have enough resources")))
         return GOOGLE_STOCKOUT;
 
     /* One status serves for rates, which pass, and for amounts, which do not. */

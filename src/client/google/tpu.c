@@ -170,6 +170,15 @@ int tpu_request_size(const json_t *request)
     return size;
 }
 
+/* Only such a slice has shapes that its type cannot name. A flat one's type also tells its hosts.
+ */
+static bool is_cuboid(const json_t *node)
+{
+    const char *topology = text_or(json_text(node, "acceleratorConfig", "topology"), "");
+
+    return strchr(topology, 'x') != strrchr(topology, 'x');
+}
+
 struct tpu_order tpu_order_like(struct arena *arena, const struct tpu_pod *pod)
 {
     const json_t *old = tpu_settings(pod), *scheduling = json_at(old, "schedulingConfig");
@@ -193,8 +202,8 @@ struct tpu_order tpu_order_like(struct arena *arena, const struct tpu_pod *pod)
             json_put(order.node, json_deep_copy(json_at(old, *key)), *key);
     }
     /* A node that exists has both of each pair, and a new one may be given only one. */
-    if (json_at(old, "acceleratorConfig"))
-        json_object_del(order.node, "acceleratorType");
+    if (json_at(old, "acceleratorType") && json_at(old, "acceleratorConfig"))
+        json_object_del(order.node, is_cuboid(old) ? "acceleratorType" : "acceleratorConfig");
     if (json_at(old, "networkConfigs"))
         json_object_del(order.node, "networkConfig");
     return order;

@@ -11,6 +11,16 @@ NODES = "tpu.projects.locations.nodes"
 REQUESTS = "tpu.projects.locations.queuedResources"
 OUTPUT_ONLY = {"id", "name", "state", "networkEndpoints", "queuedResource"}
 
+# A node is asked for by one of these fields, and then has both.
+SHAPES = [
+    {"acceleratorType": "v4-16", "acceleratorConfig": {"type": "V4", "topology": "2x2x2"}},
+    {"acceleratorType": "v6e-8", "acceleratorConfig": {"type": "V6E", "topology": "2x4"}},
+]
+
+
+def is_shape(settings, shape):
+    return any(settings.get(key) == value for key, value in shape.items())
+
 
 class Tpus:
     def __init__(self, google):
@@ -45,6 +55,7 @@ class Tpus:
             for index, host in enumerate(hosts, 2)
         ]
         made = {"name": name, "id": str(next(self._ids)), "state": "READY"}
+        made |= next((each for each in SHAPES if is_shape(settings, each)), {})
         node = self.resources[name] = settings | made | {"networkEndpoints": endpoints}
         self.let_in(name)
         self.count()
