@@ -134,6 +134,25 @@ def test_settings_that_do_not_go_together_are_refused(muster):
         assert refused.code and message in refused.err, extra
 
 
+def test_what_google_would_refuse_minutes_in_is_refused_at_once(muster):
+    def files(share):
+        return module("files", "filestore", ["net"], filestore_share_name=share)
+
+    egress = {"name": "out", "direction": "EGRESS", "source_tags": ["a"]}
+    egress["allow"] = [{"protocol": "tcp"}]
+    for modules, message in [
+        ([network(), cluster(name_suffix="x" * 36)], "40 characters that a cluster may have"),
+        ([network(), cluster(), pool(name="x" * 41)], "40 characters that a pool may have"),
+        ([network(), cluster(release_channel="RAPID"), pool()], "auto_upgrade: must be true"),
+        ([network(), cluster(labels={"1st": "a"})], "must start with a lower-case letter"),
+        ([network(firewall_rules=[egress])], "takes no 'source_tags'"),
+        ([network(), files("my-share")], "lower-case letters, digits and _"),
+        ([network(), files("x" * 17)], "up to 16"),
+    ]:
+        refused = muster("blueprint", "create", write_blueprint(muster, modules), code=2)
+        assert message in refused.err
+
+
 def test_a_reference_cannot_point_to_a_later_group(muster):
     name = write_blueprint(muster, [cluster()], [network()])
     assert "in the later group 'g2'" in muster("blueprint", "create", name, code=2).err

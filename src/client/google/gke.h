@@ -5,6 +5,9 @@
 
 #define GKE_SCHEME "gke://"
 
+/* Of the name of a cluster or a node pool. */
+#define GKE_NAME_MAX 40
+
 struct gke_name {
     const char *project, *location, *cluster;
 };

@@ -4,6 +4,9 @@
 #include "base/text.h"
 #include "infra/blueprint/objects.h"
 
+#include <ctype.h>
+#include <string.h>
+
 struct gke_name cluster_name_of(struct arena *arena, const char *id)
 {
     struct strs parts = strs_split(arena, id, '/');
@@ -27,6 +30,8 @@ static int check_labels(const json_t *labels, struct err *err)
     json_t *value;
 
     json_object_foreach ((json_t *)labels, key, value) {
+        if (!islower((unsigned char)*key))
+            return err_usage(err, "the key '%s' must start with a lower-case letter", key);
         if (check_label_value(key, err) < 0 ||
             (json_string_length(value) && check_label_value(json_string_value(value), err) < 0))
             return -1;
@@ -104,6 +109,11 @@ static int check_steps(const struct build *build, size_t first, struct err *err)
             err_wrap(err, "the name of a %s", step->kind->noun);
             return build_blame(build, NULL, err);
         }
+        if ((step->kind == &kind_cluster || step->kind == &kind_pool) &&
+            strlen(link_name(step->url)) > GKE_NAME_MAX)
+            return build_fail(build, NULL, err,
+                              "'%s' is longer than the %d characters that a %s may have",
+                              link_name(step->url), GKE_NAME_MAX, step->kind->noun);
         if (twin->step != step && !step->kind->part && !kind_is_in_cluster(step->kind))
             return build_fail(build, NULL, err, "makes the %s '%s', and so does module '%s'",
                               step->kind->noun, link_name(step->url), twin->module->id);

@@ -289,7 +289,7 @@ static const struct setting pool_settings[] = {
     {"autoscaling_min_node_count", TYPE_COUNT, NULL, "Or: the fewest in each zone."},
     {"autoscaling_max_node_count", TYPE_COUNT, NULL, "The most in each zone."},
     {"auto_repair", TYPE_FLAG, "true", "GKE repairs the nodes."},
-    {"auto_upgrade", TYPE_FLAG, "false", "GKE upgrades them."},
+    {"auto_upgrade", TYPE_FLAG, "false", "GKE upgrades them. A release channel needs it."},
     {"spot", TYPE_FLAG, "false", "Spot machines."},
     {"reservation_affinity", TYPE_RECORD, "{}", "Reserved machines.", affinity_fields},
     {"enable_flex_start", TYPE_FLAG, "false", "Flex-start machines."},

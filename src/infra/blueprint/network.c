@@ -94,6 +94,10 @@ static int add_rules(struct build *build, const struct step *network, const char
         if (!json_array_size(json_at(rule, "allow")) == !json_array_size(json_at(rule, "deny")))
             return build_fail(build, "firewall_rules", err, "'%s' needs either 'allow' or 'deny'",
                               name);
+        if (text_is(json_text(rule, "direction"), "EGRESS") &&
+            json_array_size(json_at(rule, "source_tags")))
+            return build_fail(build, "firewall_rules", err,
+                              "'%s' is for EGRESS, which takes no 'source_tags'", name);
         /* Compute would take that to mean the whole internet. */
         if (!json_array_size(json_at(rule, "ranges")) &&
             !json_array_size(json_at(rule, "source_tags")))

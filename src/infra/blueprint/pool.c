@@ -9,8 +9,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#define NAME_LEN_MAX 40
-
 /* The vCPUs that a machine type's name gives, as in c2-standard-60, or 0. */
 static int machine_cpus(const char *machine_type)
 {
@@ -261,7 +259,7 @@ static const char *default_name(const struct build *build)
     return buf_copy(build->arena, &name);
 }
 
-static int add_pools(struct build *build, json_t *pool, struct err *err)
+static void add_pools(struct build *build, json_t *pool)
 {
     const json_t *in = build->in;
     const char *base = text_or(json_text(in, "name"), default_name(build));
@@ -269,11 +267,6 @@ static int add_pools(struct build *build, json_t *pool, struct err *err)
 
     for (int i = 0; i < count; i++) {
         const char *name = count == 1 ? base : arena_printf(build->arena, "%s-%d", base, i);
-
-        if (strlen(name) > NAME_LEN_MAX)
-            return build_fail(build, "name", err,
-                              "'%s' is longer than the %d characters that a pool may have", name,
-                              NAME_LEN_MAX);
 
         json_put_text(pool, name, "name");
 
@@ -285,7 +278,6 @@ static int add_pools(struct build *build, json_t *pool, struct err *err)
         json_each (each, json_at(in, "additional_networks"))
             build_after_network(build, step, json_text(each, "network"));
     }
-    return 0;
 }
 
 static void install_gpu_direct(struct build *build, enum fabric fabric)
@@ -364,9 +356,9 @@ int build_pool(struct build *build, struct err *err)
 
     copy_fields(pool, build->in, pool_fields);
     set_machine(build, pool, &shape, gpus);
-    if (set_capacity(build, pool, err) < 0 || set_size(build, pool, &shape, err) < 0 ||
-        add_pools(build, pool, err) < 0)
+    if (set_capacity(build, pool, err) < 0 || set_size(build, pool, &shape, err) < 0)
         return -1;
+    add_pools(build, pool);
     if (shape.gpu && json_flag(build->in, "install_gpu_direct_manifests"))
         install_gpu_direct(build, shape.gpu->fabric);
     set_outputs(build, pool, &shape, gpus);

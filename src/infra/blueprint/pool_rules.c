@@ -74,7 +74,24 @@ static int check_zones(const struct build *build, struct err *err)
     return 0;
 }
 
+/* GKE says so only when the pool is asked for, with the cluster already made. */
+static int check_channel(const struct build *build, struct err *err)
+{
+    struct gke_name name = cluster_name_of(build->arena, build->cluster);
+    const struct wanted *cluster = design_find(build->design, gke_url(build->arena, &name));
+    const char *channel =
+        cluster ? json_text(cluster->step->body, "releaseChannel", "channel") : NULL;
+
+    if (!channel || text_is(channel, "UNSPECIFIED") || json_flag(build->in, "auto_upgrade"))
+        return 0;
+    build_fail(build, "auto_upgrade", err, "must be true, as the cluster is in the channel %s",
+               channel);
+    return err_hint(err, "to hold upgrades back, give the cluster maintenance_exclusions");
+}
+
 int pool_check_settings(const struct build *build, struct err *err)
 {
-    return check_conflicts(build, err) < 0 ? -1 : check_zones(build, err);
+    if (check_conflicts(build, err) < 0 || check_zones(build, err) < 0)
+        return -1;
+    return check_channel(build, err);
 }

@@ -104,6 +104,20 @@ const struct module_kind module_bucket = {
     build_bucket,
 };
 
+static int check_share(const struct build *build, struct err *err)
+{
+    const char *share = json_text(build->in, "filestore_share_name");
+    size_t most = text_starts(json_text(build->in, "filestore_tier"), "BASIC") ? 16 : 63;
+
+    if (islower((unsigned char)*share) && strlen(share) <= most &&
+        !share[strspn(share, "abcdefghijklmnopqrstuvwxyz0123456789_")])
+        return 0;
+    return build_fail(
+        build, "filestore_share_name", err,
+        "'%s' must be up to %zu lower-case letters, digits and _, with a letter first", share,
+        most);
+}
+
 static int build_filestore(struct build *build, struct err *err)
 {
     struct arena *arena = build->arena;
@@ -121,6 +135,8 @@ static int build_filestore(struct build *build, struct err *err)
         return build_fail(build, "size_gb", err, "the tier BASIC_SSD starts at 2560");
     if (text_starts(tier, "BASIC") && !text_is(json_text(in, "protocol"), "NFS_V3"))
         return build_fail(build, "protocol", err, "the basic tiers speak only NFS_V3");
+    if (check_share(build, err) < 0)
+        return -1;
 
     json_t *share = json_object(),
            *link = json_make("{s:s, s:[s]}", "network", link_name(network), "modes", "MODE_IPV4");

@@ -32,6 +32,8 @@ FORMATS = {
     "google-duration": r"-?\d+(\.\d{1,9})?s",
     "google-datetime": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)",
 }
+LABEL_MAPS = ("labels", "resourceLabels")
+LABEL = r"[a-z][-a-z\d_]{0,62}=[-a-z\d_]{0,63}"
 QUERY_TYPES = {"boolean": "(?i)true|false", "integer": r"-?\d+"}
 JSON_TYPES = {
     "array": (list,),
@@ -122,7 +124,7 @@ class Document:
                 raise Invalid(f"{method['id']} needs the parameter '{name}'")
         for name, value in [*values.items(), *query]:
             spec = known.get(name) or self.common[name]
-            pattern = spec.get("pattern") or QUERY_TYPES.get(spec["type"], "(?s).*")
+            pattern = QUERY_TYPES.get(spec["type"], "(?s).*")
             if not re.fullmatch(pattern, value):
                 raise Invalid(f"{name}: '{value}' does not match {pattern}")
             if name != "alt":  # some documents leave "media" out of its values
@@ -146,6 +148,9 @@ class Document:
                 if not field:
                     raise Invalid(f'{where}: Unknown name "{key}": Cannot find field.')
                 self.check(field, item, f"{where}.{key}")
+                # A pool's config.labels are those of Kubernetes.
+                if key in LABEL_MAPS and not f"{where}.{key}".endswith(".config.labels"):
+                    _check_labels(item or {}, f"{where}.{key}")
         elif schema.get("format") == "int32" and not -(2**31) <= value < 2**31:
             raise Invalid(f"{where}: {value} does not fit 32 bits")
 
@@ -154,8 +159,16 @@ class Document:
         return self.schemas[reference["$ref"]].get("properties", {}) if reference else {}
 
 
+def _check_labels(labels, where):
+    for key, value in labels.items():
+        if not re.fullmatch(LABEL, f"{key}={value}"):
+            raise Invalid(f"{where}: '{key}={value}' is not a valid label")
+
+
 def _check_text(schema, value, where):
     form = schema.get("format")
+    if not re.fullmatch(schema.get("pattern", "(?s).*"), value):
+        raise Invalid(f"{where}: '{value}' does not match {schema['pattern']}")
     if "enum" in schema and value not in schema["enum"]:
         raise Invalid(f"{where}: '{value}' is not one of {', '.join(schema['enum'])}")
     if form in FORMATS and not re.fullmatch(FORMATS[form], value):

@@ -3,6 +3,8 @@
 A new cluster has the fields in `google.endpoints`, which `Cluster.endpoints()` can supply.
 """
 
+import re
+
 from support.google import store
 from support.google.apis.compute import require_ready
 from support.google.apis.container import CLUSTERS
@@ -88,6 +90,18 @@ def draw(call, pool, nodes):
                 hosts["inUseCount"] = type(hosts["count"])(used)
 
 
+def check_name(resource):
+    if not re.fullmatch(r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?", resource["name"]):
+        raise Invalid(f"'{resource['name']}' is not a name of at most 40 characters")
+
+
+def check_pool(pool, cluster):
+    check_name(pool)
+    channel = cluster.get("releaseChannel", {}).get("channel", "UNSPECIFIED")
+    if channel != "UNSPECIFIED" and not pool.get("management", {}).get("autoUpgrade", True):
+        raise Invalid(f"Auto_upgrade must be true when release_channel {channel} is set.")
+
+
 def provision(call, name, resource):
     """As at Google, what fails to come up stays behind, in state ERROR."""
     if name in call.resources:
@@ -107,6 +121,9 @@ def create_cluster(call):
     version = cluster.get("initialClusterVersion", VERSIONS["REGULAR"][0])
     require_networks(call, [cluster])
     pools = cluster.pop("nodePools", [])
+    check_name(cluster)
+    for pool in pools:
+        check_pool(pool, cluster)
     cluster.setdefault("locations", [location])
     cluster |= {"location": location, "currentMasterVersion": version}
     reply = provision(call, name, merge(cluster, getattr(call.google, "endpoints", {})))
@@ -120,14 +137,14 @@ def create_cluster(call):
 def create_pool(call):
     pool = call.body["nodePool"]
     name, nodes = f"{call.name}/{pool['name']}", pool.get("initialNodeCount", 0)
-    if len(pool["name"]) > 40:
-        raise Invalid("a pool's name has at most 40 characters")
+    cluster = store.get(call, name.partition("/nodePools")[0])
+    check_pool(pool, cluster)
     if name in call.resources:
         raise GoogleError("ALREADY_EXISTS", f"Already exists: {name}.")
     require_idle(call, name)
     extras = pool.get("networkConfig", {}).get("additionalNodeNetworkConfigs", [])
     require_networks(call, [*extras, pool.get("placementPolicy", {})])
-    pool.setdefault("locations", store.get(call, name.partition("/nodePools")[0])["locations"])
+    pool["locations"] = sorted(pool.get("locations", cluster["locations"]))
     draw(call, pool, nodes)
     return provision(call, name, pool)
 
