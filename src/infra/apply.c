@@ -99,9 +99,10 @@ static void take_fault(struct run *run, struct task *task, struct err *fault)
     bool passing = fault->kind == ERR_UNAVAILABLE || fault->kind == ERR_CONFLICT ||
                    (fault->kind == ERR_NOT_FOUND &&
                     (!task->step->body || task->step->outdated || kind_is_in_cluster(kind)));
-    bool lagging = (kind->lag && strstr(fault->message, kind->lag)) ||
-                   (kind_is_in_cluster(kind) && fault->kind == ERR_UNAVAILABLE);
+    bool lagging = kind_is_in_cluster(kind) && fault->kind == ERR_UNAVAILABLE;
 
+    for (const char *const *phrase = kind->lag; phrase && *phrase; phrase++)
+        lagging = lagging || strstr(fault->message, *phrase);
     if (lagging && !task->explained && clock_steady() - task->began > EXPLAIN_AFTER) {
         report_notice(run->site->report, "Still trying %s: %s", task->step->id, fault->message);
         task->explained = true;

@@ -187,6 +187,7 @@ static json_t *count_needs(const struct plan *plan, const struct demands *demand
         if (!metric || pool->capacity.kind == CAPACITY_RESERVATION)
             continue;
 
+        int64_t amount = (int64_t)demand->nodes * (pool->accelerator ? pool->chips : pool->cpus);
         const char *spot =
             arena_printf(arena, "PREEMPTIBLE_%s", pool->accelerator ? metric : "CPUS");
 
@@ -194,8 +195,12 @@ static json_t *count_needs(const struct plan *plan, const struct demands *demand
         if (pool->capacity.kind == CAPACITY_SPOT &&
             json_number_value(json_at(json_where(quotas, "metric", spot), "limit")) > 0)
             metric = spot;
-        need(needs, metric,
-             (int64_t)demand->nodes * (pool->accelerator ? pool->chips : pool->cpus));
+        need(needs, metric, amount);
+        /* Some projects, new ones above all, have these limits too. */
+        if (pool->kind == SHAPE_GPU)
+            need(needs, "GPUS_ALL_REGIONS", amount);
+        else if (text_is(metric, "CPUS") && pool->capacity.kind != CAPACITY_SPOT)
+            need(needs, "CPUS_ALL_REGIONS", amount);
     }
     vec_each (step, &plan->steps) {
         for (size_t i = 0; i < ARRAY_LEN(counted); i++)

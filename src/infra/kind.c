@@ -129,12 +129,26 @@ static struct request updating(struct arena *arena, const struct step *step, con
     return kind->update(arena, step, ours ? marked(arena, step, owner) : step->body, step->live);
 }
 
+/* Zones and ranges are sets, which a server may give back in another order. */
+static bool has_same_items(const json_t *have, const json_t *want)
+{
+    json_each (wanted, want) {
+        bool found = false;
+
+        json_each (item, have)
+            found = found || field_covers(item, wanted);
+        if (!found)
+            return false;
+    }
+    return json_array_size(have) == json_array_size(want);
+}
+
 static int check_fixed(struct arena *arena, const struct step *step, struct err *err)
 {
     for (const char *const *field = step->kind->fixed; field && *field; field++) {
         const json_t *have = field_at(step->live, *field), *want = field_at(step->body, *field);
 
-        if (field_covers(have, want))
+        if (json_is_array(want) ? has_same_items(have, want) : field_covers(have, want))
             continue;
         err_fail(err, "exists with %s %s, where %s is wanted", *field,
                  have ? json_compact(arena, have) : "unset", json_compact(arena, want));

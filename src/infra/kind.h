@@ -38,8 +38,8 @@ struct kind {
     /* It is a part of something else, which must exist. So `update` is all that it has. */
     bool part;
 
-    /* A refusal with these words passes, once something that was just made is known everywhere. */
-    const char *lag;
+    /* A refusal with one of these phrases passes, once what was just made is known everywhere. */
+    const char *const *lag;
 
     /* By default: GET the URL, POST to its collection, never update, and DELETE the URL. */
     const char *wrapper; /* the key that a new resource is posted under */

@@ -144,6 +144,10 @@ static struct request update_pool(struct arena *arena, const struct step *step,
  */
 static const char *const busy_states[] = {"PROVISIONING", "STOPPING", NULL};
 
+/* GKE may learn of a new service account a minute after IAM has. */
+static const char *const unknown_account[] = {"gserviceaccount.com\" does not exist",
+                                              "Verify if principal exists", NULL};
+
 const struct kind kind_cluster = {
     .noun = "cluster",
     .in_turn = true,
@@ -154,6 +158,7 @@ const struct kind kind_cluster = {
     .state = "status",
     .busy = busy_states,
     .broken = WORDS("ERROR"),
+    .lag = unknown_account,
     .wrapper = "cluster",
     .update = update_cluster,
 };
@@ -168,6 +173,7 @@ const struct kind kind_pool = {
     .busy = busy_states,
     .broken = WORDS("ERROR"),
     .disposable = true,
+    .lag = unknown_account,
     .wrapper = "nodePool",
     .update = update_pool,
 };

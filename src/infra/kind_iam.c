@@ -19,7 +19,11 @@ static struct request create_account(struct arena *arena, const struct step *ste
 }
 
 const struct kind kind_account = {
-    .noun = "account", .channel = CHANNEL_CALL, .create = create_account};
+    .noun = "account",
+    .channel = CHANNEL_CALL,
+    .lag = WORDS("'iam.serviceAccounts.get' denied"),
+    .create = create_account,
+};
 
 static struct request read_policy(struct arena *arena, const struct step *step)
 {
@@ -107,7 +111,7 @@ const struct kind kind_grant = {
     .noun = "grant",
     .channel = CHANNEL_CALL,
     .part = true,
-    .lag = "does not exist",
+    .lag = WORDS("does not exist"),
     .read = read_policy,
     .update = edit_policy,
 };

@@ -422,6 +422,12 @@ near: {name: near, workload_policy: {type: HIGH_THROUGHPUT, max_topology_distanc
 """
 
 
+def test_a_pools_zones_may_come_back_in_another_order(deploy):
+    group = [network(), cluster(), pool(zones=[f"{REGION}-b", f"{REGION}-a"])]
+    deploy(group)
+    assert "no changes" in deploy(group).err
+
+
 def test_rare_settings_make_valid_requests_and_converge(google, deploy, destroy):
     rare = yaml.safe_load(RARE_SETTINGS)
     group = [

@@ -68,6 +68,17 @@ def keep_busy(google):
     google.inject("container.*.clusters.delete", busy)
 
 
+def hide_new_account(google):
+    account = '"n@p.iam.gserviceaccount.com"'
+    unreadable = "Permission 'iam.serviceAccounts.get' denied on resource (or it may not exist)."
+    unknown = GoogleError("INVALID_ARGUMENT", f"Service account {account} does not exist.")
+    unsure = f"failed to check status for {account}; Verify if principal exists and is valid."
+    google.inject("*Accounts.get", GoogleError("PERMISSION_DENIED", unreadable), after=2)
+    google.inject("*.setIamPolicy", unknown)
+    google.inject("*.clusters.create", unknown)
+    google.inject("*.nodePools.create", GoogleError("FAILED_PRECONDITION", unsure))
+
+
 def on_each_change(action):
     def inject(google):
         for pattern in ("*.networks.insert", "*.clusters.create", "*.nodePools.create"):
@@ -88,9 +99,7 @@ FAULTS = {
     "busy cluster": keep_busy,
     "expired token": expire_tokens,
     "stale etag": lambda google: google.inject("*.setIamPolicy", GoogleError("ABORTED"), times=2),
-    "new account": lambda google: google.inject(
-        "*.setIamPolicy", GoogleError("INVALID_ARGUMENT", "Service account x does not exist.")
-    ),
+    "new account": hide_new_account,
     "slow operations": lambda google: google.durations.update({"*": 0.2}),
 }
 

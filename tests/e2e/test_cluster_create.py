@@ -248,6 +248,15 @@ def test_the_project_is_checked(cloud, muster):
     google.put("compute", f"projects/{PROJECT}", quotas=networks)
     assert "NETWORKS has 2 of 5 left, and 3 are needed" in refused(cloud, a4)
 
+    fresh = [
+        {"metric": "GPUS_ALL_REGIONS", "limit": 0},
+        {"metric": "CPUS_ALL_REGIONS", "limit": 32},
+    ]
+    google.put("compute", f"projects/{PROJECT}", quotas=fresh)
+    lacks = "GPUS_ALL_REGIONS has 0 of 0 left, and 4 are needed; CPUS_ALL_REGIONS has 32 of 32"
+    assert lacks in refused(cloud, l4)
+    google.put("compute", f"projects/{PROJECT}")
+
     mtc = "--enable-mtc --mtc-ramdisk-size 1Gi --mtc-gcs-bucket absent"
     assert "absent does not exist" in refused(cloud, f"{l4} {mtc}")
 
