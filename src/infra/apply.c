@@ -155,8 +155,11 @@ static void decide(struct run *run, struct task *task)
 
     if (!step->live)
         step->outdated = NULL;
-    if (kind_decide(&task->scratch, step, run->plan->owner, move, &fault) < 0 ||
-        check_agreed(task, &fault) < 0) {
+    if (!step_learn(step)) {
+        err_fail(&fault, "needs the id of %s, which is not listed yet", step->id_source->id);
+        fail(run, task, &fault);
+    } else if (kind_decide(&task->scratch, step, run->plan->owner, move, &fault) < 0 ||
+               check_agreed(task, &fault) < 0) {
         take_fault(run, task, &fault);
     } else if (!move->action) {
         succeed(run, task);

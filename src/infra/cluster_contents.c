@@ -44,8 +44,18 @@ static struct inventory foresee(const struct cluster_draft *self)
 {
     const json_t *wanted = self->cluster->body,
                  *live = self->facts->live ? self->facts->live : wanted;
+    json_t *pools = json_array();
+
+    /* A pool of another type that has been emptied needs no flavor. */
+    json_each (body, self->pools) {
+        struct pool pool = pool_of_gke(self->arena, body, 1);
+
+        if (pool.nodes || !self->spec->type || draft_pool_matches(self, &pool))
+            json_array_append(pools, body);
+    }
+
     json_t *cluster = json_make(
-        "{s:O, s:O*, s:O*}", "nodePools", self->pools, "locations", json_at(live, "locations"),
+        "{s:o, s:O*, s:O*}", "nodePools", pools, "locations", json_at(live, "locations"),
         "autoscaling", json_at(self->spec->autoprovisioning ? wanted : live, "autoscaling"));
 
     return inventory_of_gke(self->arena, json_own(self->arena, cluster));
@@ -111,19 +121,32 @@ static void limit_queue(const struct cluster_draft *self, const json_t *queue)
     json_put_text(json_where(quotas, "name", "memory"), self->spec->memory_limit, "nominalQuota");
 }
 
-static void add_queues(struct cluster_draft *self, const struct inventory *inventory,
-                       const struct step *kueue)
+static json_t *queue_objects(const struct cluster_draft *self, const struct inventory *inventory)
 {
     struct queue_names names = {self->facts->kueue_api, USUAL_CLUSTER_QUEUE, "default",
                                 USUAL_LOCAL_QUEUE};
-    json_t *objects = queues_build(self->arena, inventory, &names);
-    struct strs earlier = {0};
+    json_t *inherited = draft_inherited_queue(self, inventory);
 
+    if (inherited)
+        return json_own(self->arena,
+                        json_make("[OO]", inherited, queues_local(self->arena, &names)));
+
+    json_t *objects = queues_build(self->arena, inventory, &names);
+
+    draft_name_flavor(self, inventory, objects);
     if (self->spec->sub_slicing || self->spec->super_slicing)
         add_slicing(self, objects);
     limit_queue(self, json_where(objects, "kind", "ClusterQueue"));
     queues_join_placed(objects);
-    json_each (object, objects) {
+    return objects;
+}
+
+static void add_queues(struct cluster_draft *self, const struct inventory *inventory,
+                       const struct step *kueue)
+{
+    struct strs earlier = {0};
+
+    json_each (object, queue_objects(self, inventory)) {
         struct step *step = draft_object(self, object, kueue);
 
         /* It would be inactive without what it names, and must cover the pools whoever made it. */
@@ -150,66 +173,6 @@ static void add_gpu_plugins(struct cluster_draft *self, const struct gpu_machine
     if (machine->fabric == FABRIC_RDMA && !machine->arm64 &&
         !plan_find(self->plan, "DaemonSet/disable-mglru"))
         draft_mglru(self);
-}
-
-static json_t *add_record(struct cluster_draft *self, const char *which)
-{
-    json_t *record = object_new(
-        self->arena, "v1", "ConfigMap",
-        arena_printf(self->arena, "%s-%s-configmap", self->spec->name, which), "default");
-
-    draft_object(self, record, NULL)->stranger = STRANGER_UPDATE;
-    json_put(record, json_object(), "data");
-    return json_at(record, "data");
-}
-
-/* The type of a pool that a cluster was not said to have. NULL if the pool does not tell. */
-static const char *type_name(struct arena *arena, const struct pool *pool)
-{
-    scoped(err) struct err unknown = {0};
-    struct shape_request request = {pool->machine_type,
-                                    pool->slice.axes ? topology_format(arena, pool->slice) : NULL};
-    struct shape shape;
-
-    if (!pool->accelerator || pool->auto_provisioned ||
-        (pool->kind == SHAPE_TPU && !request.topology) ||
-        shape_parse(arena, request, &shape, &unknown) < 0)
-        return NULL;
-    return shape.accelerator ? shape.name : NULL;
-}
-
-/* xpk checks a workload against these two. */
-static void add_records(struct cluster_draft *self, const struct inventory *inventory)
-{
-    static const char *const capacities[] = {"UNKNOWN", "ON_DEMAND", "SPOT", "RESERVATION",
-                                             "FLEX_START"};
-    struct arena *arena = self->arena;
-    const struct cluster_spec *spec = self->spec;
-    const struct shape *shape = &spec->shape;
-    json_t *resources = add_record(self, "resources"), *metadata = add_record(self, "metadata");
-    const char *own_name = shape->kind == SHAPE_CPU
-                               ? arena_printf(arena, "%s-%d", shape->machine_type, spec->num_nodes)
-                               : shape->name;
-    enum capacity_kind capacity = spec->capacity;
-
-    vec_each (pool, &inventory->pools) {
-        const char *name = draft_pool_matches(self, pool) ? own_name : type_name(arena, pool);
-
-        if (name && !(spec->autoprovisioning && shape->tpu))
-            json_put_text(
-                resources,
-                arena_printf(arena, "%d", (int)json_int(resources, 0, name) + pool->nodes), name);
-        if (name && !capacity)
-            capacity = pool->capacity.kind;
-    }
-    if (spec->autoprovisioning && shape->tpu) {
-        json_put_text(resources, "AUTOPROVISION", shape->accelerator);
-        json_put_text(resources, arena_printf(arena, "%d", spec->min_chips), "minimum_chips");
-        json_put_text(resources, arena_printf(arena, "%d", spec->max_chips), "maximum_chips");
-    }
-    json_put_text(metadata, capacities[capacity], "capacity_type");
-    if (spec->reservations.len)
-        json_put_text(metadata, strs_join(arena, &spec->reservation_args, ","), "reservation_id");
 }
 
 static void add_diagnostics_label(struct cluster_draft *self)
@@ -254,7 +217,7 @@ void draft_contents(struct cluster_draft *self)
                 add_gpu_plugins(self, machine);
         }
     }
-    add_records(self, &inventory);
+    draft_records(self, &inventory);
     plan_after(self->plan, plan_add_object(self->plan, storage_definition()), self->cluster);
     if (spec->checkpointing)
         draft_checkpointing(self);

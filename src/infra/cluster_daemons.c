@@ -48,9 +48,36 @@ static json_t *daemon_set(struct arena *arena, const char *namespace, const char
     return set;
 }
 
-void cluster_plan_cache(struct plan *plan, const char *name, const char *image,
-                        const struct shape *shape)
+static bool is_xpks_cache(const json_t *live, const char *name)
 {
+    const json_t *containers = json_at(live, "spec", "template", "spec", "containers");
+    const json_t *command = json_at(json_where(containers, "name", name), "command");
+
+    return text_is(json_text(live, "spec", "selector", "matchLabels", "k8s-app"), name) &&
+           json_array_size(containers) == 1 &&
+           text_is(json_string_value(json_array_get(command, 0)), "sleep");
+}
+
+/* A selector cannot change, so xpk's DaemonSet gets only the new image. */
+static void plan_xpks_cache(struct plan *plan, const struct image_cache *cache, const json_t *live)
+{
+    json_t *set = object_new(plan->arena, "apps/v1", "DaemonSet", cache->name, "default");
+
+    json_put(set, json_deep_copy(json_at(live, "spec")), "spec");
+    json_put_text(json_array_get(json_at(set, "spec", "template", "spec", "containers"), 0),
+                  cache->image, "image");
+    plan_add_object(plan, json_incref(set))->stranger = STRANGER_UPDATE;
+}
+
+void cluster_plan_cache(struct plan *plan, const struct image_cache *cache, const json_t *live)
+{
+    const struct shape *shape = &cache->shape;
+
+    if (is_xpks_cache(live, cache->name)) {
+        plan_xpks_cache(plan, cache, live);
+        return;
+    }
+
     json_t *terms = json_array();
 
     if (shape->kind)
@@ -60,7 +87,8 @@ void cluster_plan_cache(struct plan *plan, const char *name, const char *image,
                        : node_term(NODE_MACHINE_TYPE, WORDS(shape->machine_type)));
     for (const char *const *key = WORDS(NODE_TPU, NODE_GPU); !shape->kind && *key; key++)
         json_array_append_new(terms, node_term(*key, WORDS(NULL)));
-    plan_add_object(plan, json_incref(daemon_set(plan->arena, "default", name, image, IDLE, terms)))
+    plan_add_object(plan, json_incref(daemon_set(plan->arena, "default", cache->name, cache->image,
+                                                 IDLE, terms)))
         ->stranger = STRANGER_REFUSE;
 }
 

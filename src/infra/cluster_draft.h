@@ -2,6 +2,7 @@
 #pragma once
 
 #include "infra/cluster_plan.h"
+#include "model/inventory.h"
 
 /* One of a node's extra interfaces. */
 struct nic {
@@ -51,7 +52,21 @@ void draft_contents(struct cluster_draft *self);
 /* Adds an object that goes inside, after `after` or else after the cluster. It is borrowed. */
 struct step *draft_object(struct cluster_draft *self, json_t *object, const struct step *after);
 
+/* What xpk calls the pool's type. NULL if the pool does not tell. */
+const char *draft_type_name(const struct cluster_draft *self, const struct pool *pool);
+
+/* Whether xpk made that NodePool. */
+bool draft_pool_is_xpks(const struct cluster_draft *self, const json_t *pool);
+
+/* xpk's ClusterQueue with the quota that the pools call for, or NULL if more must change. */
+json_t *draft_inherited_queue(const struct cluster_draft *self, const struct inventory *inventory);
+
+/* Where that is wanted, gives the workers' flavor among the queue's objects xpk's name for it. */
+void draft_name_flavor(const struct cluster_draft *self, const struct inventory *inventory,
+                       const json_t *objects);
+
 /* These are parts of draft_contents(). */
+void draft_records(struct cluster_draft *self, const struct inventory *inventory);
 void draft_mglru(struct cluster_draft *self);
 void draft_ray(struct cluster_draft *self);
 void draft_checkpointing(struct cluster_draft *self);

@@ -40,19 +40,17 @@ void draft_primary_network(struct cluster_draft *self, json_t *cluster, struct s
 {
     const struct cluster_spec *spec = self->spec;
     const json_t *live = self->facts->live;
-    bool wants_jumbo = fabric_of(self) == FABRIC_TCPXO || fabric_of(self) == FABRIC_RDMA;
-    bool own = !spec->network &&
-               (live ? kind_is_marked(&kind_cluster, live, self->plan->owner) &&
-                           text_is(link_name(json_text(live, "network")), named(self, "net", 0))
-                     : wants_jumbo);
+    bool own = live ? !spec->network && kind_is_marked(&kind_cluster, live, self->plan->owner) &&
+                          text_is(link_name(json_text(live, "network")), named(self, "net", 0))
+                    : cluster_makes_network(spec);
 
     json_put_text(cluster, spec->network, "network");
     json_put_text(cluster, spec->subnetwork, "subnetwork");
-    if (!own && spec->private && !live)
+    if (!own && cluster_has_private_nodes(spec) && !live)
         report_warning(
             self->report,
             "private nodes can pull JobSet and Kueue only if network %s has Cloud NAT in %s",
-            text_or(spec->network, "default"), self->region);
+            text_or(json_text(cluster, "network"), "default"), self->region);
     if (!own)
         return;
 
@@ -64,7 +62,7 @@ void draft_primary_network(struct cluster_draft *self, json_t *cluster, struct s
                        "10.4.0.0/14", "rangeName", "services", "ipCidrRange", "10.0.32.0/20"),
              "secondaryIpRanges");
     vec_push(self->arena, needs, nic.subnet->id);
-    if (spec->private)
+    if (cluster_has_private_nodes(spec))
         vec_push(self->arena, needs,
                  plan_router(self->plan, nic.network, self->region, named(self, "router", 0))->id);
     json_put_text(cluster, link_name(nic.network->url), "network");

@@ -9,14 +9,14 @@
 
 #include <string.h>
 
-#define SCOPE(name) "https://www.googleapis.com/auth/" name
-
 /* The first GKE that attaches a TPU's extra networks by itself. */
 #define NETWORK_PROFILE_VERSION "1.34.1-gke.1829001"
 
 /* Fewer pods take fewer addresses, so that more nodes fit in the cluster's range. */
 #define TPU_PODS "15"
 #define FABRIC_PODS "32"
+
+#define EXTRA_NETWORKS "networkConfig.additionalNodeNetworkConfigs"
 
 static const struct {
     const char *machine_type;
@@ -39,18 +39,13 @@ static json_t *new_pool(const struct cluster_draft *self, const char *machine_ty
     return pool;
 }
 
-static void add_scopes(json_t *pool, const char *const *scopes)
+static void set_scopes(const struct cluster_draft *self, json_t *pool, const char *const *aliases)
 {
-    for (; *scopes; scopes++)
-        json_add(pool, json_string(*scopes), "config", "oauthScopes");
-}
+    struct strs scopes = {0};
 
-static void add_usual_scopes(json_t *pool)
-{
-    add_scopes(pool, WORDS(SCOPE("devstorage.full_control"), SCOPE("devstorage.read_only"),
-                           SCOPE("logging.write"), SCOPE("monitoring"),
-                           SCOPE("service.management.readonly"), SCOPE("servicecontrol"),
-                           SCOPE("trace.append")));
+    for (; *aliases; aliases++)
+        gcloud_scopes_add(self->arena, &scopes, *aliases);
+    json_put(pool, json_from_strs(&scopes), "config", "oauthScopes");
 }
 
 json_t *draft_default_pool(const struct cluster_draft *self)
@@ -58,11 +53,12 @@ json_t *draft_default_pool(const struct cluster_draft *self)
     json_t *pool = new_pool(self, self->spec->default_machine_type, self->spec->default_nodes);
 
     json_put_text(pool, DEFAULT_POOL, "name");
-    add_usual_scopes(pool);
+    set_scopes(self, pool, WORDS("storage-full", "gke-default"));
     json_put(pool,
              json_make("{s:b, s:s, s:i, s:i}", "enabled", true, "locationPolicy", "BALANCED",
                        "totalMinNodeCount", 1, "totalMaxNodeCount", 1000),
              "autoscaling");
+    gcloud_fields_apply(pool, self->spec->custom.pool);
     return pool;
 }
 
@@ -70,7 +66,7 @@ json_t *draft_head_pool(const struct cluster_draft *self)
 {
     json_t *pool = new_pool(self, self->spec->pathways_machine_type, 1);
 
-    add_scopes(pool, WORDS(SCOPE("cloud-platform")));
+    set_scopes(self, pool, WORDS("cloud-platform"));
     json_put(pool,
              json_make("{s:b, s:i, s:i}", "enabled", true, "minNodeCount", 1, "maxNodeCount", 20),
              "autoscaling");
@@ -122,6 +118,7 @@ static void add_tpus(const struct cluster_draft *self, json_t *pool)
     if (shape->hosts > 1)
         json_put_text(pool, TPU_PODS, "maxPodsConstraint", "maxPodsPerNode");
     if (shape->tpu->network_profile && shape->hosts > 1 &&
+        !field_at(self->spec->custom_workers, EXTRA_NETWORKS) &&
         !inventory_predates(&(struct inventory){.version = self->facts->version},
                             NETWORK_PROFILE_VERSION)) {
         json_put_text(pool, "auto", "networkConfig", "acceleratorNetworkProfile");
@@ -211,6 +208,19 @@ static int add_maintenance(const struct cluster_draft *self, json_t *pool,
     return 0;
 }
 
+/* The user's interfaces come after those that the GPUs need. */
+static void add_custom(const struct cluster_draft *self, json_t *pool)
+{
+    json_t *ours = json_keep(self->arena, field_at(pool, EXTRA_NETWORKS));
+    json_t *theirs = field_at(self->spec->custom_workers, EXTRA_NETWORKS);
+
+    gcloud_fields_apply(pool, self->spec->custom_workers);
+    if (!ours || !theirs)
+        return;
+    json_array_extend(ours, theirs);
+    json_put(pool, json_incref(ours), "networkConfig", "additionalNodeNetworkConfigs");
+}
+
 json_t *draft_worker_pool(struct cluster_draft *self, int nodes, const struct reserved *reserved,
                           struct strs *needs, struct err *err)
 {
@@ -218,11 +228,10 @@ json_t *draft_worker_pool(struct cluster_draft *self, int nodes, const struct re
     json_t *pool = json_own(self->arena, new_pool(self, spec->shape.machine_type, nodes));
 
     json_put(pool, json_true(), "config", "gvnic", "enabled");
-    add_scopes(pool, WORDS(SCOPE("cloud-platform")));
+    set_scopes(self, pool,
+               WORDS("cloud-platform", spec->shape.gpu ? NULL : "storage-full", "gke-default"));
     if (spec->shape.gpu)
         add_gpus(self, pool, needs);
-    else
-        add_usual_scopes(pool);
     if (spec->shape.tpu)
         add_tpus(self, pool);
     json_put_text(pool, spec->disk_type, "config", "diskType");
@@ -231,5 +240,6 @@ json_t *draft_worker_pool(struct cluster_draft *self, int nodes, const struct re
         json_put(pool, json_integer(spec->disk_size), "config", "diskSizeGb");
     add_placement(self, pool, reserved, needs);
     add_capacity(self, pool, nodes, reserved);
+    add_custom(self, pool);
     return add_maintenance(self, pool, reserved, err) < 0 ? NULL : json_incref(pool);
 }

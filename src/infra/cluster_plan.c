@@ -76,8 +76,9 @@ static json_t *features(const struct cluster_draft *self)
 }
 
 /* The DNS endpoint is guarded by IAM, so nobody has to know the address that they call from. */
-static void add_privacy(const struct cluster_spec *spec, json_t *cluster)
+static void add_privacy(const struct cluster_draft *self, json_t *cluster)
 {
+    const struct cluster_spec *spec = self->spec;
     json_t *ip = json_make("{s:{s:b}, s:s*}", "authorizedNetworksConfig", "enabled", true,
                            "privateEndpointSubnetwork", spec->endpoint_subnetwork);
 
@@ -89,11 +90,14 @@ static void add_privacy(const struct cluster_spec *spec, json_t *cluster)
     if (spec->global_access)
         json_put(ip, json_true(), "globalAccess");
     json_put(cluster, ip, "controlPlaneEndpointsConfig", "ipEndpointsConfig");
-    json_put(cluster, json_true(), "networkConfig", "defaultEnablePrivateNodes");
+    /* Older clusters say it in another field. */
+    if (!json_flag(self->facts->live, "privateClusterConfig", "enablePrivateNodes"))
+        json_put(cluster, json_true(), "networkConfig", "defaultEnablePrivateNodes");
 }
 
 static void add_foundation(const struct cluster_draft *self, json_t *cluster)
 {
+    json_put_text(cluster, self->spec->as_xpk ? "xpk" : NULL, "resourceLabels", XPK_LABEL);
     json_put_text(cluster, self->facts->version, "initialClusterVersion");
     json_put_text(cluster, self->facts->channel, "releaseChannel", "channel");
     json_add(cluster, json_string(self->facts->zone), "locations");
@@ -168,7 +172,7 @@ static void mention_unused(const struct cluster_draft *self)
     struct strs flags = {0};
 
     vec_each (given, &self->spec->given) {
-        if (given->opt->traits & CLUSTER_NEW_ONLY)
+        if (given->opt->traits & CLUSTER_NEW_ONLY && *given->text)
             vec_push(self->arena, &flags, arena_printf(self->arena, "--%s", given->opt->name));
     }
     if (flags.len)
@@ -189,6 +193,9 @@ int cluster_plan_create(struct plan *plan, const struct cluster_spec *spec,
     struct cluster_draft self = draft_new(plan, spec, facts, report);
     struct strs needs = {0};
 
+    if (text_or(spec->slice_arguments, NULL) && !(spec->shape.tpu && spec->shape.hosts > 1))
+        report_notice(report, "--custom-tpu-nodepool-arguments: is not applied, as it is only for "
+                              "TPU slices of several hosts");
     if (spec->own_account)
         add_account(&self);
 
@@ -199,7 +206,9 @@ int cluster_plan_create(struct plan *plan, const struct cluster_spec *spec,
     else
         add_foundation(&self, body);
     if (spec->private)
-        add_privacy(spec, body);
+        add_privacy(&self, body);
+    if (!facts->live)
+        gcloud_fields_apply(body, spec->custom.cluster);
     draft_primary_network(&self, body, &needs);
     add_cluster(&self, body);
     self.cluster->needs = needs;
@@ -278,6 +287,7 @@ int cluster_plan_adapt(struct plan *plan, const struct cluster_spec *spec,
                 ? ACTION_UPDATE
                 : ACTION_NONE;
     }
+    add_grants(&self);
     draft_contents(&self);
     return 0;
 }

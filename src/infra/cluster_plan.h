@@ -7,6 +7,7 @@
 
 #define DEFAULT_POOL "default-pool"
 #define PATHWAYS_POOL "cpu-np"
+#define XPK_LABEL "gke_product_type"
 
 /* What was read from Google. A dry run knows only the name, the zone and the reservations' paths.
  */
@@ -18,12 +19,17 @@ struct cluster_facts {
     const char *project_number;
     const char *kueue_api;
     struct reserveds reserved; /* in the order to fill them */
+
+    const json_t *resources, *metadata, *queue; /* xpk's ConfigMaps and cluster-queue, if there */
 };
+
+/* The name of one of those ConfigMaps; `which` is "resources" or "metadata". */
+const char *cluster_record_name(struct arena *arena, const char *cluster, const char *which);
 
 /* An empty plan, with the mark that all of a cluster's resources carry. */
 struct plan cluster_plan_new(struct arena *arena, const struct gke_name *name);
 
-/* Pools that exist are kept if they are of the type; muster's others are deleted. */
+/* Pools that exist are kept if they are of the type; muster's others go, and xpk's are emptied. */
 int cluster_plan_create(struct plan *plan, const struct cluster_spec *spec,
                         const struct cluster_facts *facts, struct report *report, struct err *err);
 
@@ -48,6 +54,10 @@ struct step *cluster_pool_add(struct plan *plan, const struct gke_name *cluster,
 /* An array of the NodePools that there will be once the plan has been applied to `pools`. */
 json_t *cluster_pools_after(const struct plan *plan, const json_t *pools);
 
-/* Keeps an image on every node that has that accelerator, or with no shape, any. */
-void cluster_plan_cache(struct plan *plan, const char *name, const char *image,
-                        const struct shape *shape);
+struct image_cache {
+    const char *name, *image;
+    struct shape shape; /* of the nodes; with none, all that have an accelerator */
+};
+
+/* Keeps an image on the nodes. `live` is the DaemonSet of that name, or NULL. */
+void cluster_plan_cache(struct plan *plan, const struct image_cache *cache, const json_t *live);

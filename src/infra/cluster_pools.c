@@ -17,7 +17,7 @@ struct allotment {
     struct cluster_draft *draft;
     VEC(struct source) sources;
     VEC(struct step *) kept;
-    struct strs deletions;
+    struct strs deletions, emptied;
     int64_t left; /* hosts that have no pool yet */
 };
 
@@ -169,7 +169,12 @@ static void keep(struct allotment *self, const json_t *live, const struct pool *
     if (!source && !spec->super_slicing)
         report_warning(draft->report, "pool %s stays on its capacity (%s)", pool->name,
                        capacity_describe(draft->arena, &pool->capacity));
-    if (nodes < pool->nodes && !ours)
+    if (spec->shape.gpu && spec->shape.gpu->fabric && !pool->subnets.len &&
+        !json_at(live, "networkConfig", "acceleratorNetworkProfile"))
+        report_warning(draft->report,
+                       "pool %s is on no network between GPUs, which only a new pool can be",
+                       pool->name);
+    if (nodes < pool->nodes && !ours && !draft_pool_is_xpks(draft, live))
         report_warning(draft->report,
                        "pool %s keeps its %d nodes, as muster did not make it; 'muster cluster "
                        "resize' shrinks it",
@@ -204,6 +209,23 @@ static void drop(struct allotment *self, const json_t *live, const struct pool *
         source->room += json_int(live, 0, "initialNodeCount");
 }
 
+/* xpk would delete it. This frees its machines just as well, and deletes nothing of another's. */
+static void empty(struct allotment *self, const json_t *live, const struct pool *pool,
+                  const char *why)
+{
+    struct cluster_draft *draft = self->draft;
+    struct step *step = plan_after(
+        draft->plan, cluster_pool_keep(draft->plan, &draft->facts->name, live), draft->cluster);
+    struct source *source = source_of(self, pool);
+
+    cluster_pool_set_size(step->body, 0);
+    step->why = arena_printf(draft->arena, "remove its %d node%s and stop what runs there, as %s",
+                             pool->nodes, text_plural(pool->nodes), why);
+    vec_push(draft->arena, &self->emptied, step->id);
+    if (source)
+        source->room += pool->nodes;
+}
+
 static const char *unfit(struct arena *arena, const json_t *live)
 {
     const char *status = json_text(live, "status");
@@ -219,10 +241,10 @@ static int sort_out(struct allotment *self, const json_t *live, struct err *err)
     struct pool pool = pool_of_gke(draft->arena, live, 1);
     struct strs zones = json_to_strs(draft->arena, json_at(live, "locations"));
     bool ours = kind_is_marked(&kind_pool, live, draft->plan->owner),
-         matches = draft_pool_matches(draft, &pool);
+         xpks = draft_pool_is_xpks(draft, live), matches = draft_pool_matches(draft, &pool);
     const char *why = unfit(draft->arena, live);
 
-    if (!cluster_pool_works(&pool) || (!ours && (!matches || pool.auto_provisioned)))
+    if (!cluster_pool_works(&pool) || (!ours && !xpks && (!matches || pool.auto_provisioned)))
         return 0;
     if (matches && zones.len && (zones.len > 1 || !strs_has(&zones, draft->facts->zone)))
         return err_fail(err, "--zone: the cluster's pool %s is in %s, not %s", pool.name,
@@ -238,7 +260,10 @@ static int sort_out(struct allotment *self, const json_t *live, struct err *err)
         keep(self, live, &pool);
     else if (ours)
         drop(self, live, &pool, why);
-    else
+    else if (xpks && pool.nodes && !unfit(draft->arena, live) &&
+             !json_flag(live, "autoscaling", "enabled"))
+        empty(self, live, &pool, why);
+    else if (pool.nodes)
         report_warning(draft->report, "pool %s stays, as muster did not make it, although %s",
                        pool.name, why);
     return 0;
@@ -307,7 +332,7 @@ static int fill(struct allotment *self, struct source *source, struct err *err)
     return 0;
 }
 
-/* The machines of the pools that only go may be what the new ones need. */
+/* The machines of the pools that only go, or are emptied, may be what the new ones need. */
 static void order_after_deletions(struct allotment *self)
 {
     struct plan *plan = self->draft->plan;
@@ -319,6 +344,10 @@ static void order_after_deletions(struct allotment *self)
             if (!deletion->body && (*step)->kind == &kind_pool && (*step)->body)
                 plan_after(plan, *step, deletion);
         }
+    }
+    vec_each (step, &plan->steps) {
+        if ((*step)->kind == &kind_pool && (*step)->body && !strs_has(&self->emptied, (*step)->id))
+            strs_extend(plan->arena, &(*step)->needs, self->emptied.items);
     }
 }
 
@@ -355,9 +384,9 @@ int draft_pools(struct cluster_draft *self, struct err *err)
     gather_sources(&allotment);
 
     /* Where some must go, those that have nodes are the ones to keep. */
-    for (int empty = 0; empty <= 1; empty++) {
+    for (int bare = 0; bare <= 1; bare++) {
         json_each (live, pools) {
-            if ((pool_of_gke(self->arena, live, 1).nodes == 0) == empty &&
+            if ((pool_of_gke(self->arena, live, 1).nodes == 0) == bare &&
                 sort_out(&allotment, live, err) < 0)
                 return -1;
         }

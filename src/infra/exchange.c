@@ -30,12 +30,13 @@ static struct exchange *start(struct arena *arena, struct site *site, const stru
         .method = request.method,
         .url = request.url,
         .body = request.body,
+        .list = reads ? kind->list : NULL,
         .idempotent = reads,
         .request_id = kind->request_id && !reads,
         .project = site->cluster.project,
     };
 
-    *exchange = (struct exchange){arena, .reads = reads};
+    *exchange = (struct exchange){arena, .step = step, .reads = reads};
     arena_defer(arena, release, exchange);
     if (kind_is_in_cluster(kind) && !site_kube(site, &exchange->error))
         exchange->done = true;
@@ -61,6 +62,16 @@ struct exchange *exchange_change(struct arena *arena, struct site *site, const s
     return start(arena, site, step, request, false);
 }
 
+static json_t *pick(const struct exchange *exchange, json_t *reply)
+{
+    const struct kind *kind = exchange->step->kind;
+
+    if (!exchange->reads || !kind->list)
+        return reply;
+    return json_where(json_at(reply, kind->list), kind->key,
+                      json_text(exchange->step->body, kind->key));
+}
+
 bool exchange_poll(struct exchange *exchange, int64_t *wake)
 {
     struct err *error = &exchange->error;
@@ -72,7 +83,7 @@ bool exchange_poll(struct exchange *exchange, int64_t *wake)
     else if (exchange->http && (exchange->done = exchange->http->done))
         exchange->reply = kube_wait(exchange->arena, exchange->http, error);
     else if (exchange->call && (exchange->done = google_poll(exchange->call)))
-        exchange->reply = google_wait(exchange->call, error);
+        exchange->reply = pick(exchange, google_wait(exchange->call, error));
     else if (exchange->operation &&
              (exchange->done = google_operation_poll(exchange->operation, wake)))
         google_operation_wait(exchange->operation, error);

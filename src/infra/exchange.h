@@ -10,6 +10,7 @@ struct exchange {
     json_t *reply; /* of a read, which gives NULL and no error for what is not there */
     struct err error;
 
+    const struct step *step;
     bool reads;
     struct google_call *call;
     struct google_operation *operation;

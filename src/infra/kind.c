@@ -17,6 +17,11 @@ const char *link_name(const char *link)
     return slash ? slash + 1 : link;
 }
 
+char *link_collection(struct arena *arena, const char *link)
+{
+    return arena_strndup(arena, link, (size_t)(link_name(link) - link) - 1);
+}
+
 bool link_same(const char *a, const char *b)
 {
     if (!a || !b)
@@ -105,7 +110,6 @@ struct request kind_read(struct arena *arena, const struct step *step)
 static struct request creation(struct arena *arena, const struct step *step, const char *owner)
 {
     const struct kind *kind = step->kind;
-    size_t collection_len = (size_t)(link_name(step->url) - step->url) - 1;
 
     if (kind->channel == CHANNEL_INSTALL)
         return (struct request){"INSTALL", step->url};
@@ -116,7 +120,7 @@ static struct request creation(struct arena *arena, const struct step *step, con
         return kind->create(arena, step, body);
     if (kind->wrapper)
         body = json_own(arena, json_make("{s:O}", kind->wrapper, body));
-    return (struct request){"POST", arena_strndup(arena, step->url, collection_len), body};
+    return (struct request){"POST", link_collection(arena, step->url), body};
 }
 
 static struct request updating(struct arena *arena, const struct step *step, const char *owner)
@@ -208,6 +212,20 @@ static int decide_present(struct arena *arena, const struct step *step, const ch
         move->why = move->request.why;
     }
     return 0;
+}
+
+bool step_learn(const struct step *step)
+{
+    scoped(arena) struct arena arena = {0};
+
+    if (!step->id_source)
+        return true;
+
+    const char *id = link_name(json_text(step->id_source->live, "name"));
+
+    json_store_text(step->body, text_or(id, "UNKNOWN"),
+                    strs_split(&arena, step->id_field, '.').items);
+    return id;
 }
 
 int kind_decide(struct arena *arena, const struct step *step, const char *owner, struct move *move,

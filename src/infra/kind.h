@@ -18,6 +18,7 @@ struct request {
     const char *method, *url;
     const json_t *body;
     const char *why; /* of an update: all that differs, for people */
+    bool disrupts;   /* of an update: some of that stops what is running */
 };
 
 /* Fields are named by paths such as "config.machineType". */
@@ -41,6 +42,9 @@ struct kind {
     /* A refusal with one of these phrases passes, once what was just made is known everywhere. */
     const char *const *lag;
 
+    /* If set, a read gives this array, and it is the item whose `key` is as in the body. */
+    const char *list, *key;
+
     /* By default: GET the URL, POST to its collection, never update, and DELETE the URL. */
     const char *wrapper; /* the key that a new resource is posted under */
     struct request (*read)(struct arena *arena, const struct step *step);
@@ -56,6 +60,9 @@ extern const struct kind kind_address;
 extern const struct kind kind_cluster, kind_pool;
 extern const struct kind kind_object, kind_install;
 
+/* The URL ends in its display name. */
+extern const struct kind kind_tensorboard;
+
 /* The URL ends in the account's address. */
 extern const struct kind kind_account;
 
@@ -69,6 +76,9 @@ bool kind_is_in_cluster(const struct kind *kind);
 
 /* What follows the last slash. */
 const char *link_name(const char *link);
+
+/* What precedes the last slash. */
+char *link_collection(struct arena *arena, const char *link);
 
 /* Whether two links, or a link and a bare name, stand for one resource. */
 bool link_same(const char *a, const char *b);
@@ -88,6 +98,9 @@ struct move {
     struct request request; /* for ACTION_REPLACE, the deletion */
     const char *why;
 };
+
+/* Fills in the field of plan_take_id(). Returns false if that id is not known yet. */
+bool step_learn(const struct step *step);
 
 /* Fails if what is there cannot become what is wanted. It is pure. */
 int kind_decide(struct arena *arena, const struct step *step, const char *owner, struct move *move,

@@ -115,6 +115,12 @@ static struct request update_cluster(struct arena *arena, const struct step *ste
     return found.first;
 }
 
+static int64_t autoscaling_limit(const json_t *pool)
+{
+    return json_int(pool, json_int(pool, 0, "autoscaling", "maxNodeCount"), "autoscaling",
+                    "totalMaxNodeCount");
+}
+
 static struct request update_pool(struct arena *arena, const struct step *step,
                                   const json_t *wanted, const json_t *live)
 {
@@ -123,6 +129,7 @@ static struct request update_pool(struct arena *arena, const struct step *step,
     const json_t *scaling = json_at(wanted, "autoscaling");
     int have = (int)json_int(live, 0, "initialNodeCount"),
         want = (int)json_int(wanted, 0, "initialNodeCount");
+    bool recreated = !field_covers(json_at(live, "config", "workloadMetadataConfig"), metadata);
 
     if (!field_covers(json_at(live, "autoscaling"), scaling))
         differ(&found, "set its autoscaling", "POST",
@@ -134,9 +141,11 @@ static struct request update_pool(struct arena *arena, const struct step *step,
                             want < have ? ", which stops what runs on the others" : ""),
                "POST", arena_printf(arena, "%s:setSize", step->url),
                json_make("{s:i}", "nodeCount", want));
-    if (!field_covers(json_at(live, "config", "workloadMetadataConfig"), metadata))
+    if (recreated)
         differ(&found, "use Workload Identity, which recreates its nodes", "PUT", step->url,
                json_make("{s:O}", "workloadMetadataConfig", metadata));
+    found.first.disrupts = recreated || (want < have && !json_flag(scaling, "enabled")) ||
+                           (scaling && autoscaling_limit(wanted) < autoscaling_limit(live));
     return found.first;
 }
 

@@ -13,9 +13,7 @@ static struct request create_account(struct arena *arena, const struct step *ste
     json_t *body = json_make("{s:s, s:O}", "accountId", text_cut(arena, address, '@', NULL),
                              "serviceAccount", marked);
 
-    return (struct request){"POST",
-                            arena_strndup(arena, step->url, (size_t)(address - step->url) - 1),
-                            json_own(arena, body)};
+    return (struct request){"POST", link_collection(arena, step->url), json_own(arena, body)};
 }
 
 const struct kind kind_account = {

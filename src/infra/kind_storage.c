@@ -85,12 +85,10 @@ int bucket_empty(struct google *google, const char *url, struct err *err)
 static struct request create_instance(struct arena *arena, const struct step *step,
                                       const json_t *marked)
 {
-    const char *name = link_name(step->url);
-
-    return (struct request){
-        "POST",
-        arena_printf(arena, "%.*s?instanceId=%s", (int)(name - step->url) - 1, step->url, name),
-        marked};
+    return (struct request){"POST",
+                            arena_printf(arena, "%s?instanceId=%s",
+                                         link_collection(arena, step->url), link_name(step->url)),
+                            marked};
 }
 
 const struct kind kind_filestore = {

@@ -82,6 +82,30 @@ struct step *plan_after(struct plan *plan, struct step *step, const struct step 
     return step;
 }
 
+void plan_take_id(struct plan *plan, struct step *step, const char *field,
+                  const struct step *source)
+{
+    plan_after(plan, step, source)->id_source = source;
+    step->id_field = field;
+    step_learn(step);
+}
+
+bool plan_disrupts(const struct plan *plan)
+{
+    vec_each (each, &plan->steps) {
+        const struct step *step = *each;
+
+        if (step->action == ACTION_UPDATE && kind_preview(plan->arena, step, plan->owner).disrupts)
+            return true;
+        if ((step->action == ACTION_DELETE || step->action == ACTION_REPLACE) &&
+            !(step->kind->disposable &&
+              text_among(json_string_value(field_at(step->live, step->kind->state)),
+                         step->kind->broken)))
+            return true;
+    }
+    return false;
+}
+
 size_t plan_changes(const struct plan *plan)
 {
     size_t count = 0;

@@ -39,6 +39,8 @@ struct step {
     const char *outdated; /* why what is there must be deleted and made anew, or NULL */
     bool optional;        /* its failure is only a warning */
     const struct addon *addon;
+    const struct step *id_source; /* see plan_take_id() */
+    const char *id_field;
 
     /* The engine's findings. */
     enum action action; /* ACTION_CREATE or ACTION_DELETE until the survey */
@@ -77,12 +79,19 @@ struct step *plan_add_install(struct plan *plan, const struct addon *addon, json
 /* Makes `step` wait for `earlier`, which may be NULL. Returns `step`. */
 struct step *plan_after(struct plan *plan, struct step *step, const struct step *earlier);
 
+/* Makes `step` wait for `source`, and gives a field of its body the id that the server chose. */
+void plan_take_id(struct plan *plan, struct step *step, const char *field,
+                  const struct step *source);
+
 struct step *plan_find(const struct plan *plan, const char *id);
 
 /* How many steps have something to do. */
 size_t plan_changes(const struct plan *plan);
 
-/* Those steps as {steps: [{id, needs, method, url, body}]}. */
+/* Whether a surveyed plan would delete something that works, or stop what runs on it. */
+bool plan_disrupts(const struct plan *plan);
+
+/* The steps that have something to do, as {steps: [{id, needs, method, url, body}]}. */
 json_t *plan_to_json(const struct plan *plan);
 
 /* Those steps for people, a line each. */

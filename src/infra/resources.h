@@ -42,6 +42,7 @@ struct step *plan_grant(struct plan *plan, const char *url, const char *member,
 /*
  * Adds the deletion of each network, subnet, firewall rule, router and policy in the site's region
  * and of each account that has the plan's mark, all after `cluster` (which may be NULL). What
- * another cluster uses is spared, with a warning. This one reads the project.
+ * another cluster uses is spared, with a warning. GKE's own firewall rules go with
+ * their network. This one reads the project.
  */
 int plan_sweep(struct plan *plan, struct site *site, const struct step *cluster, struct err *err);

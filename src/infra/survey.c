@@ -17,6 +17,7 @@ static int judge(struct plan *plan, struct step *step, struct err *err)
 
     if (step->kind->part && !step->live && is_yet_to_be_made(plan, step->url))
         return 0;
+    step_learn(step);
     if (kind_decide(plan->arena, step, plan->owner, &move, err) < 0)
         return -1;
     step->action = move.action;

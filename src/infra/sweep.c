@@ -3,6 +3,10 @@
 #include "infra/kind.h"
 #include "infra/resources.h"
 
+#include <string.h>
+
+#define GKE_HASH_LEN 8
+
 /* Networks come last, since each waits for what is in it. */
 static const struct collection {
     const struct kind *kind;
@@ -21,6 +25,7 @@ struct sweep {
     struct site *site;
     const struct step *cluster;
     const json_t *clusters; /* all of the project's */
+    const json_t *networks; /* likewise */
     json_t *contents;       /* the ids of the steps in each network */
 };
 
@@ -74,6 +79,40 @@ static bool is_spared(const struct sweep *self, const struct kind *kind, const c
     return user;
 }
 
+/* GKE's are gke-CLUSTER-HASH-PURPOSE, and those for load balancers k8s-... or k8s2-... */
+static bool is_gkes_rule(struct arena *arena, const char *name)
+{
+    struct strs parts = strs_split(arena, name, '-');
+    const char *hash = parts.len >= 4 ? parts.items[parts.len - 2] : "";
+
+    return text_among(parts.items[0], WORDS("k8s", "k8s2")) ||
+           (text_is(parts.items[0], "gke") && strlen(hash) == GKE_HASH_LEN &&
+            strspn(hash, "0123456789abcdef") == GKE_HASH_LEN);
+}
+
+/* Such a rule can outlast its cluster, and would hold on to the network. */
+static bool is_stray_rule(const struct sweep *self, const struct kind *kind, const json_t *rule)
+{
+    const char *link = json_text(rule, "network");
+
+    return kind == &kind_firewall && link &&
+           is_gkes_rule(self->plan->arena, json_text(rule, "name")) &&
+           kind_is_marked(&kind_network, json_where(self->networks, "name", link_name(link)),
+                          self->plan->owner);
+}
+
+/* The networks that xpk makes for a cluster, which nothing but their names ties to it. */
+static void mention_leftover(const struct sweep *self, const char *network)
+{
+    const char *rest = text_after(text_after(network, self->site->cluster.cluster), "-");
+
+    if (text_is(rest, "rdma-net") || text_starts(rest, "gpunet-") ||
+        text_int_or(text_after(rest, "net-"), -1) >= 0)
+        report_warning(self->site->report,
+                       "network %s stays with its subnets and rules, as muster did not make it",
+                       network);
+}
+
 static void sweep_compute(struct sweep *self, const struct kind *kind,
                           const struct google_call *list)
 {
@@ -83,8 +122,14 @@ static void sweep_compute(struct sweep *self, const struct kind *kind,
         const char *name = json_text(item, "name"),
                    *network = link_name(json_text(item, "network"));
 
-        if (!name || !kind_is_marked(kind, item, plan->owner) ||
-            is_spared(self, kind, name, network))
+        if (!text_or(name, NULL))
+            continue;
+
+        bool ours = kind_is_marked(kind, item, plan->owner);
+
+        if (!ours && kind == &kind_network)
+            mention_leftover(self, name);
+        if (!(ours || is_stray_rule(self, kind, item)) || is_spared(self, kind, name, network))
             continue;
 
         struct step *step = plan_add(plan, kind,
@@ -92,6 +137,10 @@ static void sweep_compute(struct sweep *self, const struct kind *kind,
                                                   text_url_encode(plan->arena, name)),
                                      NULL);
 
+        if (!ours) {
+            step->stranger = STRANGER_NAMED;
+            step->why = "GKE made it on a network that goes";
+        }
         if (kind == &kind_network)
             step->needs = json_to_strs(plan->arena, json_at(self->contents, name));
         plan_after(plan, step, self->cluster);
@@ -170,8 +219,10 @@ int plan_sweep(struct plan *plan, struct site *site, const struct step *cluster,
     for (size_t i = 0; i < ARRAY_LEN(collections); i++) {
         if (await_list(&self, lists[i], err) < 0)
             return -1;
-        sweep_compute(&self, collections[i].kind, lists[i]);
     }
+    self.networks = json_at(lists[ARRAY_LEN(collections) - 1]->reply, "items");
+    for (size_t i = 0; i < ARRAY_LEN(collections); i++)
+        sweep_compute(&self, collections[i].kind, lists[i]);
     if (await_list(&self, accounts, err) < 0)
         return -1;
     sweep_accounts(&self, accounts);

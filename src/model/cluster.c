@@ -4,7 +4,6 @@
 #include "model/names.h"
 #include "model/quantity.h"
 
-#include <arpa/inet.h>
 #include <string.h>
 
 #define CLUSTER_NAME_MAX 40
@@ -34,6 +33,7 @@ int cluster_spec_read(struct arena *arena, const struct opt_values *flags,
         .default_machine_type = "e2-standard-16",
         .default_nodes = 6,
         .pathways_machine_type = "n2-standard-64",
+        .tensorboard_region = "us-central1",
         .given = *flags,
     };
     vec_each (flag, flags) {
@@ -44,12 +44,6 @@ int cluster_spec_read(struct arena *arena, const struct opt_values *flags,
         if (type && !text_is(type, spec->type))
             return err_usage(err, "--%s: a type is given twice, as %s and as %s", flag->opt->name,
                              type, spec->type);
-        if (flag->opt->traits & CLUSTER_REFUSED && *text_trim(arena, flag->text)) {
-            err_usage(err, "--%s: holds flags for gcloud, which muster does not run",
-                      flag->opt->name);
-            return err_hint(err, "see --network, --subnetwork, --disk-size and the rest in 'muster "
-                                 "cluster create --help'");
-        }
     }
     vec_each (flag, flags) {
         for (const char *const *other = flag->opt->excludes; other && *other; other++) {
@@ -65,27 +59,65 @@ bool cluster_has_slices(const struct cluster_spec *spec)
     return !spec->shape.gpu || spec->shape.topology;
 }
 
-static int check_companions(const struct cluster_spec *spec, struct err *err)
+bool cluster_has_private_nodes(const struct cluster_spec *spec)
 {
-    static const char *const needs[][2] = {
-        {"num-cubes", "super-slicing"},
-        {"sub-slicing", "reservation"},
-        {"super-slicing", "reservation"},
-        {"subnetwork", "network"},
+    return spec->private ||
+           json_flag(spec->custom.cluster, "networkConfig", "defaultEnablePrivateNodes");
+}
+
+bool cluster_makes_network(const struct cluster_spec *spec)
+{
+    enum fabric fabric = spec->shape.gpu ? spec->shape.gpu->fabric : FABRIC_NONE;
+
+    return (fabric == FABRIC_TCPXO || fabric == FABRIC_RDMA) && !spec->network &&
+           !json_at(spec->custom.cluster, "network") &&
+           !json_at(spec->custom.cluster, "subnetwork");
+}
+
+const char *cluster_flag_parent(const char *flag)
+{
+    static const char *const parents[][2] = {
         {"enable-legacy-lustre-port", "enable-lustre-csi-driver"},
         {"autoprovisioning-min-chips", "enable-autoprovisioning"},
         {"autoprovisioning-max-chips", "enable-autoprovisioning"},
         {"pathways-gce-machine-type", "enable-pathways"},
-        {"enable-mtc", "mtc-ramdisk-size"},
-        {"enable-mtc", "mtc-gcs-bucket"},
         {"mtc-ramdisk-size", "enable-mtc"},
         {"mtc-gcs-bucket", "enable-mtc"},
         {"mtc-toleration-key", "enable-mtc"},
+        {"tensorboard-name", "create-vertex-tensorboard"},
+        {"tensorboard-region", "create-vertex-tensorboard"},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(parents); i++) {
+        if (text_is(flag, parents[i][0]))
+            return parents[i][1];
+    }
+    return NULL;
+}
+
+static int check_companion(const struct cluster_spec *spec, const char *flag, const char *needed,
+                           struct err *err)
+{
+    if (needed && cluster_spec_has(spec, flag) && !cluster_spec_has(spec, needed))
+        return err_usage(err, "--%s: needs --%s", flag, needed);
+    return 0;
+}
+
+static int check_companions(const struct cluster_spec *spec, struct err *err)
+{
+    static const char *const needs[][2] = {
+        {"num-cubes", "super-slicing"},     {"sub-slicing", "reservation"},
+        {"super-slicing", "reservation"},   {"subnetwork", "network"},
+        {"enable-mtc", "mtc-ramdisk-size"}, {"enable-mtc", "mtc-gcs-bucket"},
     };
 
     for (size_t i = 0; i < ARRAY_LEN(needs); i++) {
-        if (cluster_spec_has(spec, needs[i][0]) && !cluster_spec_has(spec, needs[i][1]))
-            return err_usage(err, "--%s: needs --%s", needs[i][0], needs[i][1]);
+        if (check_companion(spec, needs[i][0], needs[i][1], err) < 0)
+            return -1;
+    }
+    vec_each (given, &spec->given) {
+        if (check_companion(spec, given->opt->name, cluster_flag_parent(given->opt->name), err) < 0)
+            return -1;
     }
     return 0;
 }
@@ -198,18 +230,51 @@ static int check_cpu_type(struct arena *arena, const char *flag, const char *typ
     return 0;
 }
 
-static int check_range(struct arena *arena, const char *range, struct err *err)
+/* As in gcloud, the raw flags win; but these would leave the plan with two ideas of one thing. */
+static int check_custom(const struct cluster_spec *spec, struct err *err)
 {
-    const char *bits, *address = text_cut(arena, range, '/', &bits);
-    int length = text_int_or(bits, -1);
-    struct in_addr read;
+    const json_t *cluster = spec->custom.cluster, *ranges = json_at(cluster, "ipAllocationPolicy");
+    const char *const pairs[][3] = {
+        {"network", spec->network, json_text(cluster, "network")},
+        {"subnetwork", spec->subnetwork, json_text(cluster, "subnetwork")},
+        {"gke-version", spec->gke_version, json_text(cluster, "initialClusterVersion")},
+    };
 
-    if (inet_pton(AF_INET, address, &read) != 1 || length < 0 || length > 32)
-        return err_usage(err, "--authorized-networks: '%s' is not a range such as 192.0.2.0/24",
-                         range);
-    if (length < 32 && ntohl(read.s_addr) << length)
-        return err_usage(err, "--authorized-networks: '%s' has bits set beyond its first %d", range,
-                         length);
+    for (size_t i = 0; i < ARRAY_LEN(pairs); i++) {
+        if (pairs[i][1] && pairs[i][2] && !text_is(pairs[i][1], pairs[i][2]))
+            return err_usage(err, "--%s: is %s, and --custom-cluster-arguments says %s",
+                             pairs[i][0], pairs[i][1], pairs[i][2]);
+    }
+    if (cluster_makes_network(spec) &&
+        json_object_size(ranges) > (json_at(ranges, "useIpAliases") ? 1 : 0))
+        return err_usage(err,
+                         "--custom-cluster-arguments: address ranges need --network, as %s "
+                         "otherwise gets a network with ranges of its own",
+                         spec->shape.name);
+    return 0;
+}
+
+static int read_custom(struct arena *arena, struct cluster_spec *spec, struct err *err)
+{
+    struct gcloud_fields workers = {0}, unused = {0};
+    bool sliced = spec->shape.tpu && spec->shape.hosts > 1;
+
+    if (gcloud_fields_read(arena, spec->cluster_arguments, GCLOUD_CLUSTER, &spec->custom, err) < 0)
+        return err_wrap(err, "--custom-cluster-arguments");
+    if (gcloud_fields_read(arena, spec->slice_arguments, GCLOUD_POOL, sliced ? &workers : &unused,
+                           err) < 0)
+        return err_wrap(err, "--custom-tpu-nodepool-arguments");
+    if (gcloud_fields_read(arena, spec->pool_arguments, GCLOUD_POOL, &workers, err) < 0)
+        return err_wrap(err, "--custom-nodepool-arguments");
+    spec->custom_workers = workers.pool;
+    if (check_custom(spec, err) < 0)
+        return -1;
+
+    /* The version is looked up, so that a part of one will do. */
+    spec->gke_version =
+        arena_strdup(arena, text_or(spec->gke_version,
+                                    json_text(spec->custom.cluster, "initialClusterVersion")));
+    json_object_del(spec->custom.cluster, "initialClusterVersion");
     return 0;
 }
 
@@ -236,9 +301,12 @@ static int check_values(struct arena *arena, struct cluster_spec *spec, struct e
         text_or(text_after(spec->checkpoint_bucket, "gs://"), spec->checkpoint_bucket);
 
     spec->checkpoint_bucket = bucket;
+    spec->default_machine_type = text_or(spec->older_machine_type, spec->default_machine_type);
+    spec->tensorboard_name =
+        text_or(spec->tensorboard_name, arena_printf(arena, "%s-tb-instance", spec->name));
     vec_each (range, &spec->authorized_networks) {
-        if (check_range(arena, *range, err) < 0)
-            return -1;
+        if (gcloud_check_range(*range, err) < 0)
+            return err_wrap(err, "--authorized-networks");
     }
     if (spec->checkpoint_toleration && label_check(spec->checkpoint_toleration, "", err) < 0)
         return err_wrap(err, "--mtc-toleration-key");
@@ -247,6 +315,8 @@ static int check_values(struct arena *arena, struct cluster_spec *spec, struct e
         check_text("mtc-gcs-bucket", bucket ? text_cut(arena, bucket, '/', NULL) : NULL,
                    LOWER_AND_DIGITS "._-", "a bucket's name", err) < 0 ||
         check_text("gke-version", spec->gke_version, "0123456789.-gke", "a version such as 1.34",
+                   err) < 0 ||
+        check_text("tensorboard-region", spec->tensorboard_region, LOWER_AND_DIGITS "-", "a region",
                    err) < 0 ||
         check_text("ray-version", spec->ray_version, LOWER_AND_DIGITS "._-", "an image's tag",
                    err) < 0 ||
@@ -273,8 +343,9 @@ int cluster_spec_complete(struct arena *arena, struct cluster_spec *spec, bool c
             return err_hint(err, "'muster shapes' lists the types");
         }
     }
-    if (check_companions(spec, err) < 0 || read_capacity(arena, spec, creating, err) < 0 ||
-        check_values(arena, spec, err) < 0 || (spec->type && read_type(arena, spec, err) < 0))
+    if (check_companions(spec, err) < 0 || (spec->type && read_type(arena, spec, err) < 0) ||
+        read_custom(arena, spec, err) < 0 || check_values(arena, spec, err) < 0 ||
+        read_capacity(arena, spec, creating, err) < 0)
         return -1;
 
     int64_t chips = (int64_t)spec->num_slices * spec->num_nodes * spec->shape.chips_per_host;

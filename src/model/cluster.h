@@ -3,6 +3,7 @@
 
 #include "base/opt.h"
 #include "model/capacity.h"
+#include "model/cluster_gcloud.h"
 #include "model/shape.h"
 
 /* A field that names a flag holds it as given, or else its default, NULL or 0. */
@@ -16,7 +17,7 @@ struct cluster_spec {
     bool sub_slicing, super_slicing;
 
     const char *gke_version, *maintenance_interval;
-    const char *default_machine_type;
+    const char *default_machine_type, *older_machine_type;
     int default_nodes;
     const char *disk_type, *image_type, *gpu_driver;
     int disk_size;
@@ -36,20 +37,25 @@ struct cluster_spec {
     const char *ramdisk_size, *checkpoint_bucket, *checkpoint_toleration;
     bool pathways, pathways_job, ml_diagnostics;
     const char *pathways_machine_type, *ray_version;
-    const char *raw_arguments;
+    const char *cluster_arguments, *pool_arguments, *slice_arguments;
+
+    bool tensorboard;
+    const char *tensorboard_region, *tensorboard_name;
 
     struct opt_values given;
+    bool as_xpk; /* it gets xpk's label, and xpk's name for its flavor */
 
     /* Set by cluster_spec_complete(), which also turns on what other settings imply. */
     struct shape shape;
     enum capacity_kind capacity;
     VEC(struct reservation) reservations;
+    struct gcloud_fields custom; /* for a new cluster and its default pool */
+    const json_t *custom_workers;
 };
 
 /* The `traits` of a row. */
 enum cluster_trait {
     CLUSTER_NEW_ONLY = 1 << 0, /* it cannot be applied to a cluster that exists */
-    CLUSTER_REFUSED = 1 << 1,
 };
 
 /* Tables of flags that are bound to a cluster_spec. */
@@ -63,9 +69,18 @@ int cluster_spec_read(struct arena *arena, const struct opt_values *flags,
 
 bool cluster_spec_has(const struct cluster_spec *spec, const char *flag);
 
+/* The flag without which `flag` means nothing, or NULL. */
+const char *cluster_flag_parent(const char *flag);
+
 /* Checks the flags against each other. A new cluster needs a type and a capacity. */
 int cluster_spec_complete(struct arena *arena, struct cluster_spec *spec, bool creating,
                           struct err *err);
+
+/* Whether its nodes are to have no public addresses. */
+bool cluster_has_private_nodes(const struct cluster_spec *spec);
+
+/* Whether a new cluster gets a network of its own for the nodes' first interface. */
+bool cluster_makes_network(const struct cluster_spec *spec);
 
 /* Whether each slice is a pool of `num_nodes` hosts. Otherwise that is the number of all hosts. */
 bool cluster_has_slices(const struct cluster_spec *spec);

@@ -3,6 +3,7 @@ sources += files(
   'capacity.c',
   'cluster.c',
   'cluster_flags.c',
+  'cluster_gcloud.c',
   'diagnosis.c',
   'dialect.c',
   'fit.c',

@@ -1,11 +1,13 @@
 #include "ops/cluster.h"
 
 #include "base/text.h"
+#include "client/reference.h"
 #include "infra/checks.h"
 #include "infra/cluster_plan.h"
 #include "infra/kind.h"
 #include "infra/resources.h"
 #include "manifest/queues.h"
+#include "model/names.h"
 #include "ops/config.h"
 
 #include <string.h>
@@ -92,9 +94,19 @@ static bool is_version(const char *offered, const char *asked)
     return rest && (!*rest || strchr(".-", *rest) || text_ends(asked, "."));
 }
 
-static int choose_version(struct site *site, const char *asked, struct cluster_facts *facts,
-                          struct err *err)
+/* The channel that the flags insist on, or NULL. */
+static const char *channel_asked(const struct cluster_spec *spec)
 {
+    const char *channel = json_text(spec->custom.cluster, "releaseChannel", "channel");
+
+    return text_is(channel, "UNSPECIFIED") ? NULL : channel;
+}
+
+static int choose_version(struct site *site, const struct cluster_spec *spec,
+                          struct cluster_facts *facts, struct err *err)
+{
+    const char *asked = spec->gke_version, *only = channel_asked(spec),
+               *usual = text_or(only, "REGULAR");
     struct arena *arena = site->arena;
     const char *url = google_url(arena, "container", "v1/projects/%s/locations/%s/serverConfig",
                                  facts->name.project, facts->name.location);
@@ -108,8 +120,8 @@ static int choose_version(struct site *site, const char *asked, struct cluster_f
             json_text(json_where(channels, "channel", facts->channel), "defaultVersion");
         return 0;
     }
-    for (const char *const *channel = WORDS("REGULAR", "RAPID", "STABLE", "EXTENDED"); *channel;
-         channel++) {
+    for (const char *const *channel = WORDS(usual, only ? NULL : "RAPID", "STABLE", "EXTENDED");
+         *channel; channel++) {
         json_each (offered, json_at(json_where(channels, "channel", *channel), "validVersions")) {
             if (is_version(json_string_value(offered), asked)) {
                 facts->version = json_string_value(offered);
@@ -119,11 +131,14 @@ static int choose_version(struct site *site, const char *asked, struct cluster_f
         }
     }
 
-    struct strs regular =
-        json_to_strs(arena, json_at(json_where(channels, "channel", "REGULAR"), "validVersions"));
+    struct strs offers =
+        json_to_strs(arena, json_at(json_where(channels, "channel", usual), "validVersions"));
 
-    err_fail(err, "--gke-version: no release channel offers %s in %s", asked, facts->name.location);
-    return err_hint(err, "the regular channel has %s", strs_join(arena, &regular, ", "));
+    err_fail(err, "--gke-version: %s %s in %s",
+             only ? "the release channel does not offer" : "no release channel offers", asked,
+             facts->name.location);
+    return err_hint(err, "the %s channel has %s", text_lower(arena, usual),
+                    strs_join(arena, &offers, ", "));
 }
 
 /* Each cube must lie in one sub-block, so those are what is filled. */
@@ -175,8 +190,12 @@ static int read_reservations(struct site *site, const struct cluster_spec *spec,
     return 0;
 }
 
-static int read_project_number(struct site *site, struct cluster_facts *facts, struct err *err)
+static int read_project_number(struct site *site, const struct cluster_spec *spec,
+                               struct cluster_facts *facts, struct err *err)
 {
+    if (!spec->checkpointing && !spec->ml_diagnostics)
+        return 0;
+
     const json_t *project =
         google_get(site->arena, site->google, project_url(site->arena, facts->name.project), err);
 
@@ -186,6 +205,32 @@ static int read_project_number(struct site *site, struct cluster_facts *facts, s
     return facts->project_number
                ? 0
                : err_fail(err, "project %s: its number is unknown", facts->name.project);
+}
+
+static int read_contents(struct site *site, struct cluster_facts *facts, struct err *err)
+{
+    struct arena *arena = site->arena;
+    const char *maps = "/api/v1/namespaces/default/configmaps", *name = facts->name.cluster;
+    const struct {
+        const char *collection, *name;
+        const json_t **object;
+    } reads[] = {
+        {maps, cluster_record_name(arena, name, "resources"), &facts->resources},
+        {maps, cluster_record_name(arena, name, "metadata"), &facts->metadata},
+        {arena_printf(arena, "/apis/%s/clusterqueues", facts->kueue_api), USUAL_CLUSTER_QUEUE,
+         &facts->queue},
+    };
+    struct http_call *calls[ARRAY_LEN(reads)];
+
+    for (size_t i = 0; i < ARRAY_LEN(reads); i++)
+        calls[i] =
+            kube_start(arena, site->kube, "GET",
+                       arena_printf(arena, "%s/%s", reads[i].collection, reads[i].name), NULL);
+    for (size_t i = 0; i < ARRAY_LEN(reads); i++) {
+        if (!(*reads[i].object = kube_wait(arena, calls[i], err)) && !err_catch(err, ERR_NOT_FOUND))
+            return err_wrap(err, "%s", reads[i].name);
+    }
+    return 0;
 }
 
 static int take_cluster(struct site *site, struct cluster_facts *facts, struct err *err)
@@ -201,7 +246,7 @@ static int take_cluster(struct site *site, struct cluster_facts *facts, struct e
     }
     if (text_is(status, "PROVISIONING"))
         return 0;
-    return (facts->kueue_api = cluster_kueue_api(site, err)) ? 0 : -1;
+    return (facts->kueue_api = cluster_kueue_api(site, err)) ? read_contents(site, facts, err) : -1;
 }
 
 static struct cluster_facts assume_facts(const struct site *site, const struct cluster_spec *spec)
@@ -212,7 +257,7 @@ static struct cluster_facts assume_facts(const struct site *site, const struct c
         .name = {spec->project, region, spec->name},
         .zone = text_is(region, spec->location) ? NULL : spec->location,
         .version = spec->gke_version,
-        .channel = spec->gke_version ? "REGULAR" : "RAPID",
+        .channel = text_or(channel_asked(spec), spec->gke_version ? "REGULAR" : "RAPID"),
         .project_number = "PROJECT_NUMBER",
         .kueue_api = KUEUE_API,
     };
@@ -235,14 +280,15 @@ static int gather_facts(struct site *site, const struct cluster_spec *spec,
 
     strs_extend(site->arena, &apis,
                 WORDS("container", "compute", spec->own_account ? "iam" : NULL));
+    if (spec->tensorboard)
+        vec_push(site->arena, &apis, "aiplatform");
     if (checks_apis(site, apis.items, err) < 0)
         return -1;
     facts->live = gke_get(site->arena, site->google, &site->cluster, err);
     if (facts->live ? take_cluster(site, facts, err) < 0
-                    : !err_catch(err, ERR_NOT_FOUND) ||
-                          choose_version(site, spec->gke_version, facts, err) < 0)
+                    : !err_catch(err, ERR_NOT_FOUND) || choose_version(site, spec, facts, err) < 0)
         return -1;
-    if ((spec->checkpointing || spec->ml_diagnostics) && read_project_number(site, facts, err) < 0)
+    if (read_project_number(site, spec, facts, err) < 0)
         return -1;
     return read_reservations(site, spec, facts, err);
 }
@@ -250,10 +296,11 @@ static int gather_facts(struct site *site, const struct cluster_spec *spec,
 int cluster_create(struct site *site, struct cluster_spec *spec, bool offline, struct plan *plan,
                    struct err *err)
 {
-    struct cluster_facts facts = assume_facts(site, spec);
-
     if (cluster_spec_complete(site->arena, spec, true, err) < 0)
         return -1;
+
+    struct cluster_facts facts = assume_facts(site, spec);
+
     if (!facts.zone)
         return err_usage(err, "--zone: needs the zone of the machines, such as %s-a, not a region",
                          spec->location);
@@ -283,7 +330,8 @@ int cluster_adapt(struct site *site, struct cluster_spec *spec, bool offline, st
                                     "flags describe; --dry-run=server looks");
         assume_reservation(site, spec, &facts);
     } else if (!(facts.live = gke_get(site->arena, site->google, &site->cluster, err)) ||
-               take_cluster(site, &facts, err) < 0) {
+               take_cluster(site, &facts, err) < 0 ||
+               read_project_number(site, spec, &facts, err) < 0) {
         return -1;
     }
     *plan = cluster_plan_new(site->arena, &facts.name);
@@ -326,4 +374,32 @@ int cluster_delete(struct site *site, struct cluster_spec *spec, bool offline, s
     if (plan_sweep(plan, site, cluster, err) < 0)
         return -1;
     return plan->steps.len ? 0 : err_copy(err, &missing);
+}
+
+int cluster_cache_image(struct site *site, const struct cache_request *request, bool offline,
+                        struct plan *plan, struct err *err)
+{
+    struct arena *arena = site->arena;
+    struct image_cache cache = {text_or(request->key, "containerimage"), request->image};
+    struct reference reference;
+    const json_t *live = NULL;
+
+    if (reference_parse(arena, cache.image, &reference, err) < 0)
+        return err_wrap(err, "the image");
+    if (name_check_label(cache.name, err) < 0)
+        return err_wrap(err, "--cache-key");
+    if ((request->type &&
+         shape_parse(arena, (struct shape_request){request->type}, &cache.shape, err) < 0) ||
+        (!offline && !site_kube(site, err)))
+        return -1;
+
+    const char *path =
+        arena_printf(arena, "/apis/apps/v1/namespaces/default/daemonsets/%s", cache.name);
+
+    if (!offline && !(live = kube_call(arena, site->kube, "GET", path, NULL, err)) &&
+        !err_catch(err, ERR_NOT_FOUND))
+        return err_wrap(err, "DaemonSet/%s", cache.name);
+    *plan = cluster_plan_new(arena, &site->cluster);
+    cluster_plan_cache(plan, &cache, live);
+    return 0;
 }

@@ -28,3 +28,12 @@ typedef int cluster_planner(struct site *site, struct cluster_spec *spec, bool o
                             struct plan *plan, struct err *err);
 
 cluster_planner cluster_create, cluster_adapt, cluster_resize, cluster_delete;
+
+/* The flags of `cluster cacheimage`. Only the image is needed. */
+struct cache_request {
+    const char *image, *key, *type;
+};
+
+/* As above. */
+int cluster_cache_image(struct site *site, const struct cache_request *request, bool offline,
+                        struct plan *plan, struct err *err);

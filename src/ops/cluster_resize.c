@@ -278,11 +278,11 @@ static int resize_queue(struct resizing *self, const char *api, struct err *err)
 
 static int resize_record(struct resizing *self, struct err *err)
 {
-    json_t *record = read_object(
-        self,
-        arena_printf(self->arena, "/api/v1/namespaces/default/configmaps/%s-resources-configmap",
-                     self->spec->name),
-        err);
+    json_t *record =
+        read_object(self,
+                    arena_printf(self->arena, "/api/v1/namespaces/default/configmaps/%s",
+                                 cluster_record_name(self->arena, self->spec->name, "resources")),
+                    err);
     json_t *data = json_at(record, "data");
 
     if (!record)

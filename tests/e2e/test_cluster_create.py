@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.clusters import leaves, plan
 from support.google import PROJECT, REGION, ZONE
 from support.google.discovery import route
 
@@ -67,22 +68,6 @@ GCLOUD = {
         set(),
     ),
 }
-
-
-def plan(muster, flags, name="demo"):
-    """The steps of a dry run, by id. It has no credentials and no server."""
-    words = ["cluster", "create", "--cluster", name, "--project", PROJECT, "--zone", ZONE]
-    steps = muster(*words, *flags.split(), "--dry-run", "--json").json["steps"]
-    return {step["id"]: step for step in steps}
-
-
-def leaves(value, apart, path=()):
-    if isinstance(value, (dict, list)):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if key not in apart:
-                yield from leaves(item, apart, (*path, key))
-    else:
-        yield path, value
 
 
 def test_requests_have_all_that_gclouds_have(muster, shared):
@@ -184,7 +169,7 @@ def test_wrong_flags_are_refused_before_any_request(cloud):
         (f"{tpu} --num-slices -1", "--num-slices: must be at least 0"),
         (f"{tpu} --num-slices 0", "--num-slices: must be at least 1"),
         (f"{tpu} --num-nodes 3", "v6e-16 has 4 hosts"),
-        (f"{tpu} --custom-cluster-arguments=--network=a", "--custom-cluster-arguments: holds"),
+        (f"{tpu} --tensorboard-name t", "needs --create-vertex-tensorboard"),
         (f"{tpu} --authorized-networks 10.0.0.1/8", "has bits set"),
         (f"{tpu} --authorized-networks 10.0.0.0", "is not a range"),
         (f"{tpu} --enable-mtc", "needs --mtc-ramdisk-size"),

@@ -71,6 +71,14 @@ def write_mirror(folder, crds=None):
     return str(folder)
 
 
+def merged(value, patch):
+    if not isinstance(patch, dict):
+        return patch
+    both = (value or {}) | patch
+    kept = {key: item for key, item in both.items() if item is not None}
+    return kept | {key: merged((value or {}).get(key), patch[key]) for key in kept.keys() & patch}
+
+
 class Objects(dict):
     """A hook that keeps objects by path, in place of the API server, which serves only discovery.
 
@@ -87,6 +95,8 @@ class Objects(dict):
             return None
         if request.method == "PATCH":
             obj = json.loads(request.body)
+            if "merge-patch" in request.headers["Content-Type"]:
+                obj = merged(self[path], obj)
             if "dryRun" not in request.query:
                 self[path] = obj
             return Reply(200, obj)
@@ -198,3 +208,19 @@ def is_change(request):
     return not (
         request.method == "GET" or request.path.endswith(reads) or "dryRun" in request.query
     )
+
+
+def plan(muster, flags, name="demo", more=()):
+    """The steps of a dry run, by id. It has no credentials and no server."""
+    words = ["cluster", "create", "--cluster", name, "--project", PROJECT, "--zone", ZONE]
+    steps = muster(*words, *flags.split(), *more, "--dry-run", "--json").json["steps"]
+    return {step["id"]: step for step in steps}
+
+
+def leaves(value, apart, path=()):
+    if isinstance(value, (dict, list)):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if key not in apart:
+                yield from leaves(item, apart, (*path, key))
+    else:
+        yield path, value
