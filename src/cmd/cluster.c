@@ -39,16 +39,17 @@ void cmd_print_plan(const struct invocation *call, const struct plan *plan)
         puts(text_printable(call->arena, lines.items[i]));
 }
 
-int cmd_carry_out(const struct invocation *call, struct plan *plan, struct site *site,
-                  const char *dry_run, struct err *err)
+int cmd_check_plan(struct plan *plan, struct site *site, const char *dry_run, struct err *err)
+{
+    if (text_is(dry_run, "client"))
+        return checks_requirements(plan, err);
+    return plan_survey(plan, site, err) < 0 ? -1 : checks_run(plan, site, err);
+}
+
+int cmd_finish_plan(const struct invocation *call, struct plan *plan, struct site *site,
+                    const char *dry_run, struct err *err)
 {
     const char *target = gke_name_format(call->arena, &site->cluster);
-
-    if (text_is(dry_run, "client")
-            ? checks_requirements(plan, err) < 0
-            : plan_survey(plan, site, err) < 0 || checks_run(plan, site, err) < 0)
-        return -1;
-
     size_t changes = plan_changes(plan);
 
     if (!changes)
@@ -64,6 +65,14 @@ int cmd_carry_out(const struct invocation *call, struct plan *plan, struct site 
             json_own(call->arena, json_make("{s:s, s:s, s:i}", "name", site->cluster.cluster,
                                             "target", target, "changes", (int)changes)));
     return 0;
+}
+
+int cmd_carry_out(const struct invocation *call, struct plan *plan, struct site *site,
+                  const char *dry_run, struct err *err)
+{
+    if (cmd_check_plan(plan, site, dry_run, err) < 0)
+        return -1;
+    return cmd_finish_plan(call, plan, site, dry_run, err);
 }
 
 int cmd_change_cluster(const struct invocation *call, cluster_planner *planner, struct site *site,

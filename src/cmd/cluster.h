@@ -29,7 +29,14 @@ extern const struct opt plan_opts[];
 /* Prints its steps, a line each or as JSON. */
 void cmd_print_plan(const struct invocation *call, const struct plan *plan);
 
-/* Surveys and checks the plan, then prints it in a dry run, or else asks and applies it. */
+/* Surveys and checks the plan, as far as the kind of dry run allows. */
+int cmd_check_plan(struct plan *plan, struct site *site, const char *dry_run, struct err *err);
+
+/* Prints a checked plan in a dry run, or else asks and applies it. */
+int cmd_finish_plan(const struct invocation *call, struct plan *plan, struct site *site,
+                    const char *dry_run, struct err *err);
+
+/* The two in turn. */
 int cmd_carry_out(const struct invocation *call, struct plan *plan, struct site *site,
                   const char *dry_run, struct err *err);
 

@@ -1,5 +1,5 @@
 /* The commands about storage. */
-#include "ops/storage.h"
+#include "cmd/storage.h"
 
 #include "base/table.h"
 #include "base/text.h"
@@ -84,8 +84,8 @@ static int open_session(const struct invocation *call, struct storage_session *s
                         args->force ? console_report(true) : call->report, session, err);
 }
 
-static int print_result(const struct invocation *call, const struct storage_session *session,
-                        const char *verb)
+int cmd_storage_result(const struct invocation *call, const struct storage_session *session,
+                       const char *verb)
 {
     const char *name = call->operands.items[0];
 
@@ -95,7 +95,7 @@ static int print_result(const struct invocation *call, const struct storage_sess
         console_print_json(json_own(call->arena, json_make("{s:s, s:o}", "name", name, "target",
                                                            json_lossy(session->target->name))));
     else
-        printf("%s %s\n", verb, name);
+        printf("%s%s %s\n", text_or(call->program->prefix, ""), verb, name);
     return 0;
 }
 
@@ -108,7 +108,7 @@ static int attach(const struct invocation *call, struct err *err)
     if (storage_check(request, err) < 0 || open_session(call, &session, err) < 0 ||
         storage_attach(&session, request, err) < 0)
         return -1;
-    return print_result(call, &session, "Attached");
+    return cmd_storage_result(call, &session, "Attached");
 }
 
 static int detach(const struct invocation *call, struct err *err)
@@ -118,7 +118,7 @@ static int detach(const struct invocation *call, struct err *err)
     if (open_session(call, &session, err) < 0 ||
         storage_detach(&session, call->operands.items[0], err) < 0)
         return -1;
-    return print_result(call, &session, "Detached");
+    return cmd_storage_result(call, &session, "Detached");
 }
 
 static int delete_data(const struct invocation *call, struct err *err)
@@ -129,29 +129,20 @@ static int delete_data(const struct invocation *call, struct err *err)
     request->name = call->operands.items[0];
     if (open_session(call, &session, err) < 0 || storage_delete(&session, request, err) < 0)
         return -1;
-    return print_result(call, &session, "Deleted");
+    return cmd_storage_result(call, &session, "Deleted");
 }
 
-static int list(const struct invocation *call, struct err *err)
+json_t *cmd_storage_rows(struct storage_session *session, struct err *err)
 {
-    struct storage_session session;
-    const json_t *objects =
-        open_session(call, &session, err) < 0 ? NULL : storage_list(&session, err);
-    json_t *rows = json_own(call->arena, json_array());
-    struct table table = {0};
+    const json_t *objects = storage_list(session, err);
+    json_t *rows = json_own(session->site.arena, json_array());
 
-    if (!objects)
-        return -1;
-    table_add(call->arena, &table, "NAME", "TYPE", "AUTO MOUNT", "MOUNT POINT", "READONLY",
-              "NAMESPACE");
     json_each (object, objects) {
         struct storage each = storage_of(object);
 
-        if (session.namespace_given &&
-            !text_is(storage_namespace(&each), session.site.kube->namespace))
+        if (session->namespace_given &&
+            !text_is(storage_namespace(&each), session->site.kube->namespace))
             continue;
-        table_add(call->arena, &table, each.name, each.type, each.auto_mount ? "true" : "false",
-                  each.mount_point, each.readonly ? "true" : "false", storage_namespace(&each));
         json_array_append_new(rows,
                               json_make("{s:s, s:s, s:b, s:s, s:b, s:s, s:s, s:s, s:s}", "name",
                                         each.name, "type", each.type, "auto_mount", each.auto_mount,
@@ -159,6 +150,24 @@ static int list(const struct invocation *call, struct err *err)
                                         "namespace", storage_namespace(&each), "pv", each.volume,
                                         "pvc", each.claim, "manifest", each.manifest));
     }
+    return objects ? rows : NULL;
+}
+
+static int list(const struct invocation *call, struct err *err)
+{
+    struct storage_session session;
+    const json_t *rows =
+        open_session(call, &session, err) < 0 ? NULL : cmd_storage_rows(&session, err);
+    struct table table = {0};
+
+    if (!rows)
+        return -1;
+    table_add(call->arena, &table, "NAME", "TYPE", "AUTO MOUNT", "MOUNT POINT", "READONLY",
+              "NAMESPACE");
+    json_each (row, rows)
+        table_add(call->arena, &table, json_text(row, "name"), json_text(row, "type"),
+                  json_flag(row, "auto_mount") ? "true" : "false", json_text(row, "mount_point"),
+                  json_flag(row, "readonly") ? "true" : "false", json_text(row, "namespace"));
     if (call->json)
         console_print_json(rows);
     else if (json_array_size(rows))

@@ -31,11 +31,15 @@ static json_t *summarize(struct arena *arena, const char *project, const json_t 
         if (!strs_has(&types, pool->machine_type))
             vec_push(arena, &types, pool->machine_type);
     }
-    return json_make("{s:s, s:s, s:s, s:s?, s:s?, s:o, s:I, s:b}", "name", name.cluster, "location",
-                     name.location, "target", gke_name_format(arena, &name), "status",
-                     json_text(cluster, "status"), "version", inventory.version, "machine_types",
-                     json_from_strs(&types), "hosts", (json_int_t)hosts, "made_by_muster",
-                     kind_is_marked(&kind_cluster, cluster, cluster_plan_new(arena, &name).owner));
+    return json_make(
+        "{s:s, s:s, s:s, s:s?, s:s?, s:o, s:I, s:b, s:s?, s:s?, s:s?, s:I}", "name", name.cluster,
+        "location", name.location, "target", gke_name_format(arena, &name), "status",
+        json_text(cluster, "status"), "version", inventory.version, "machine_types",
+        json_from_strs(&types), "hosts", (json_int_t)hosts, "made_by_muster",
+        kind_is_marked(&kind_cluster, cluster, cluster_plan_new(arena, &name).owner), "endpoint",
+        json_text(cluster, "endpoint"), "node_version", json_text(cluster, "currentNodeVersion"),
+        "first_machine_type", inventory.pools.len ? inventory.pools.items[0].machine_type : NULL,
+        "all_nodes", (json_int_t)json_int(cluster, 0, "currentNodeCount"));
 }
 
 json_t *cluster_list(struct site *site, struct err *err)
@@ -61,12 +65,12 @@ json_t *cluster_list(struct site *site, struct err *err)
 }
 
 /* What only the API server knows. */
-static const char *const counts[] = {"nodes",        "healthy_hosts", "chips",
-                                     "chips_in_use", "chips_idle",    NULL};
+static const char *const counts[] = {
+    "nodes", "healthy_hosts", "hosts_in_use", "chips", "chips_in_use", "chips_idle", NULL};
 
 struct census {
     json_t *pools; /* an array of rows */
-    json_t *nodes; /* by name: {pool, healthy} */
+    json_t *nodes; /* by name: {pool, healthy, in_use} */
 };
 
 static void count(json_t *row, const char *key, int64_t more)
@@ -100,11 +104,15 @@ static void count_node(json_t *node, void *context)
 static void count_pod(json_t *pod, void *context)
 {
     struct census *census = context;
-    const json_t *node = json_at(census->nodes, text_or(json_text(pod, "spec", "nodeName"), ""));
+    json_t *node = json_at(census->nodes, text_or(json_text(pod, "spec", "nodeName"), ""));
 
     json_each (container, node ? json_at(pod, "spec", "containers") : NULL) {
         int64_t chips = chips_in(json_at(container, "resources", "limits"));
 
+        if (chips && !json_flag(node, "in_use")) {
+            json_put(node, json_true(), "in_use");
+            count(json_at(node, "pool"), "hosts_in_use", 1);
+        }
         count(json_at(node, "pool"), "chips_in_use", chips);
         count(json_at(node, "pool"), "chips_idle", json_flag(node, "healthy") ? -chips : 0);
     }

@@ -24,6 +24,7 @@ struct attachment {
     struct storage storage;
     const char *project_number;
     bool lacks_definition;
+    bool inherited; /* xpk has attached it already */
     struct step *creation;
 };
 
@@ -228,6 +229,7 @@ static int read_cluster(struct attachment *self, struct err *err)
             return -1;
         /* A Storage cannot change, and these two make no difference to a job. */
         if (text_is(other.name, self->storage.name)) {
+            self->inherited = !object_mark(object, OWNER_MARK);
             self->storage.cluster = other.cluster;
             self->storage.manifest = other.manifest;
         }
@@ -297,21 +299,31 @@ static struct plan *build_plan(struct attachment *self)
     return plan;
 }
 
+/* xpk spells sizes and attributes in its own way, so of its objects only the data is compared. */
+static bool agrees(const struct attachment *self, const struct step *step)
+{
+    const json_t *have = json_at(step->live, "spec"), *want = json_at(step->body, "spec");
+
+    if (!field_covers(json_at(want, "mountOptions"), json_at(have, "mountOptions")) ||
+        !field_covers(json_at(have, "mountOptions"), json_at(want, "mountOptions")))
+        return false;
+    if (self->inherited)
+        return field_covers(field_at(have, "csi.volumeHandle"), field_at(want, "csi.volumeHandle"));
+    return field_covers(have, want) && json_object_size(field_at(have, "csi.volumeAttributes")) ==
+                                           json_object_size(field_at(want, "csi.volumeAttributes"));
+}
+
 /* What a volume leads to cannot change, and running jobs would not notice new options. */
 static int check_objects(const struct attachment *self, const struct plan *plan, struct err *err)
 {
     vec_each (each, &plan->steps) {
         const struct step *step = *each;
-        const json_t *have = json_at(step->live, "spec"), *want = json_at(step->body, "spec");
 
         if (!step->live || !kind_is_in_cluster(step->kind))
             continue;
         if (json_at(step->live, "metadata", "deletionTimestamp"))
             return err_fail(err, "%s: is still being deleted", step->id);
-        if (!field_covers(have, want) ||
-            !field_covers(json_at(want, "mountOptions"), json_at(have, "mountOptions")) ||
-            json_object_size(field_at(have, "csi.volumeAttributes")) !=
-                json_object_size(field_at(want, "csi.volumeAttributes")))
+        if (!agrees(self, step))
             return refuse_change(self, step->id, err);
     }
     return 0;

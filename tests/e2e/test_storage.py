@@ -4,81 +4,16 @@ import json
 from signal import SIGKILL
 
 import pytest
-import yaml
 
 from support import eventually
 from support.google import PROJECT, PROJECT_NUMBER, REGION, ZONE
 from support.google.apis.file import ADDRESS
 from support.google.apis.storage import put_object
 from support.google.errors import GoogleError
-from support.pools import pod_of
+from support.storage import STORAGES, Store, put_filestore
 
-STORAGES = "/apis/xpk.x-k8s.io/v1/storages"
 FILESTORE = ["--type", "gcpfilestore", "--mount-point", "/home"]
 BUCKET = ["--type", "gcsfuse", "--mount-point", "/data"]
-
-
-class Store:
-    """Runs `muster storage` on one cluster. `name` is free, and so is whatever starts with it."""
-
-    def __init__(self, muster, kube, flags):
-        self.muster, self.kube, self.flags = muster, kube, flags
-        self.name = kube.unique("s")
-
-    def __call__(self, verb, *flags, name=None, code=0):
-        return self.muster("storage", verb, name or self.name, *self.flags, *flags, code=code)
-
-    def names(self):
-        return [each["name"] for each in self.muster("storage", "list", *self.flags, "--json").json]
-
-    def volume(self):
-        return self.kube.find("PersistentVolume", f"{self.name}-pv")
-
-    def manifest(self, source, policy="Retain", size="1Gi"):
-        shared = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
-        volume = {"capacity": {"storage": size}, "persistentVolumeReclaimPolicy": policy, **source}
-        claim = {"volumeName": f"{self.name}-pv", "resources": {"requests": {"storage": size}}}
-        parts = [
-            ("PersistentVolume", f"{self.name}-pv", volume),
-            ("PersistentVolumeClaim", "c", claim),
-        ]
-        path = self.muster.cwd / "volume.yaml"
-        path.write_text(
-            yaml.safe_dump_all(
-                {
-                    "apiVersion": "v1",
-                    "kind": kind,
-                    "metadata": {"name": name},
-                    "spec": shared | spec,
-                }
-                for kind, name, spec in parts
-            )
-        )
-        return path
-
-    def pod(self, *flags, code=0):
-        words = [
-            "job",
-            "submit",
-            *self.flags,
-            "-i",
-            "i",
-            "-e",
-            "true",
-            "--dry-run=server",
-            "--json",
-        ]
-        result = self.muster(*words, *flags, code=code)
-        return pod_of(result.json["items"][-1]) if code == 0 else result
-
-    def close(self):
-        for path in (STORAGES, self.kube.path("PersistentVolume"), self.kube.path("StorageClass")):
-            try:
-                for each in self.kube.request("GET", path)["items"]:
-                    if each["metadata"]["name"].startswith(self.name):
-                        self.kube.request("DELETE", f"{path}/{each['metadata']['name']}")
-            except LookupError:
-                continue
 
 
 @pytest.fixture
@@ -103,17 +38,6 @@ def mounts(pod):
         for each in pod["spec"]["containers"][0]["volumeMounts"]
         if claims[each["name"]]
     }
-
-
-def put_filestore(google, name, location=ZONE):
-    return google.put(
-        "file",
-        f"locations/{location}/instances/{name}",
-        state="READY",
-        tier="BASIC_SSD",
-        fileShares=[{"name": "vol1", "capacityGb": "2560"}],
-        networks=[{"network": "default", "ipAddresses": ["10.1.2.3"]}],
-    )
 
 
 def test_a_bucket_gets_its_driver_its_role_and_its_volume(store, google, gke):

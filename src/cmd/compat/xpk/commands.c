@@ -33,7 +33,23 @@ static const struct command version_command = {
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
-    &xpk_config_get_command, &xpk_config_set_command, &version_command, NULL, /* the end */
+    &xpk_cluster_create_command,
+    &xpk_cluster_create_pathways_command,
+    &xpk_cluster_create_ray_command,
+    &xpk_cluster_adapt_command,
+    &xpk_cluster_list_command,
+    &xpk_cluster_describe_command,
+    &xpk_cluster_cacheimage_command,
+    &xpk_cluster_delete_command,
+    &xpk_storage_create_command,
+    &xpk_storage_attach_command,
+    &xpk_storage_list_command,
+    &xpk_storage_detach_command,
+    &xpk_storage_delete_command,
+    &xpk_config_get_command,
+    &xpk_config_set_command,
+    &version_command,
+    NULL, /* the end */
 };
 
 static int respell(struct arena *arena, struct strs *words, struct err *err)

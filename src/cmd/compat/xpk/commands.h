@@ -3,6 +3,19 @@
 
 #include "cmd/command.h"
 
+extern const struct command xpk_cluster_create_command;
+extern const struct command xpk_cluster_create_pathways_command;
+extern const struct command xpk_cluster_create_ray_command;
+extern const struct command xpk_cluster_adapt_command;
+extern const struct command xpk_cluster_list_command;
+extern const struct command xpk_cluster_describe_command;
+extern const struct command xpk_cluster_cacheimage_command;
+extern const struct command xpk_cluster_delete_command;
+extern const struct command xpk_storage_create_command;
+extern const struct command xpk_storage_attach_command;
+extern const struct command xpk_storage_list_command;
+extern const struct command xpk_storage_detach_command;
+extern const struct command xpk_storage_delete_command;
 extern const struct command xpk_config_get_command;
 extern const struct command xpk_config_set_command;
 

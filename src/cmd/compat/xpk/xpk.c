@@ -158,6 +158,16 @@ void xpk_note_ignored(const struct xpk *xpk, const char *flag, const char *why)
     report_notice(xpk->call.report, "--%s has no effect: %s", flag, why);
 }
 
+bool xpk_skips_reading(const struct xpk *xpk)
+{
+    if (!text_is(xpk->dry_run, "client"))
+        return false;
+    report_notice(xpk->call.report, "Nothing is read in a dry run; --dry-run=server reads");
+    if (xpk->call.json)
+        puts("null");
+    return true;
+}
+
 void xpk_print(const struct xpk *xpk, const char *format, ...)
 {
     va_list args;

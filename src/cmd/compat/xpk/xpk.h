@@ -45,5 +45,8 @@ void xpk_set(struct xpk *xpk, const char *setting, const char *text);
 /* Tells of a flag that xpk accepts and ignores: "--FLAG has no effect: WHY". */
 void xpk_note_ignored(const struct xpk *xpk, const char *flag, const char *why);
 
+/* For commands that only read: whether --dry-run forbids that, which it then says. */
+bool xpk_skips_reading(const struct xpk *xpk);
+
 /* Prints a result behind xpk's prefix. With --json it goes to stderr, as a notice. */
 void xpk_print(const struct xpk *xpk, const char *format, ...) PRINTF_LIKE(2, 3);

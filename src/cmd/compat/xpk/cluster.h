@@ -1,0 +1,9 @@
+/* What xpk's commands about clusters share. */
+#pragma once
+
+#include "cmd/compat/xpk/xpk.h"
+#include "ops/cluster.h"
+
+/* Opens the site that `xpk` names. The spec gets that name, and keeps the rest. */
+int xpk_open_site(const struct xpk *xpk, struct cluster_spec *spec, struct site *site,
+                  struct err *err);

@@ -1,0 +1,309 @@
+/* xpk cluster create, create-pathways, create-ray, adapt, delete and cacheimage. */
+#include "cmd/compat/xpk/cluster.h"
+
+#include "base/text.h"
+#include "cmd/cluster.h"
+#include "cmd/compat/xpk/commands.h"
+#include "cmd/console.h"
+#include "ops/on_cluster.h"
+
+struct change_args {
+    bool force, adapt_only, ignore_pool_errors;
+    const char *state_bucket;
+};
+
+#define FIELD(field) OPT_FIELD(struct change_args, field)
+
+/* delete takes all but the first. */
+static const struct opt change_opts[] = {
+    {"adapt-from-ct", FIELD(adapt_only),
+     .help = "make no cluster or pools, only what goes inside one that exists"},
+    {"force", FIELD(force), .help = "the same as --yes"},
+    {"cluster-state-gcs-bucket", FIELD(state_bucket), .value = "BUCKET", .may_be_empty = true},
+    {0},
+};
+
+static const struct opt adapt_opts[] = {
+    {"ignore-nodepool-creation-errors", FIELD(ignore_pool_errors)},
+    {0},
+};
+
+int xpk_open_site(const struct xpk *xpk, struct cluster_spec *spec, struct site *site,
+                  struct err *err)
+{
+    spec->project = xpk->project;
+    spec->location = xpk->zone;
+    spec->name = xpk->cluster;
+    return cluster_open(xpk->call.arena, spec, xpk->cluster ? NAMING_EXPLICIT : NAMING_PLACE,
+                        xpk->call.report, site, err);
+}
+
+/* A saved name is not enough to change or delete a cluster by. */
+static int open_change(const struct invocation *call, struct xpk *xpk, struct err *err)
+{
+    const struct change_args *args = call->args;
+
+    if (!on_cluster_flag(&call->settings, "cluster") && !on_cluster_flag(&call->settings, "target"))
+        return err_usage(err, "--cluster: is required");
+    if (xpk_open(call, XPK_CLUSTER, xpk, err) < 0)
+        return -1;
+    if (args->force)
+        xpk_assume_yes(xpk);
+    if (text_or(args->state_bucket, NULL))
+        xpk_note_ignored(xpk, "cluster-state-gcs-bucket", "muster keeps no Terraform state");
+    if (args->ignore_pool_errors)
+        xpk_note_ignored(xpk, "ignore-nodepool-creation-errors", "no pool is made");
+    return 0;
+}
+
+static const struct opt *find_flag(const struct opt_group *group, const char *name)
+{
+    opt_each (opt, group->opts) {
+        if (text_is(opt->name, name))
+            return opt;
+    }
+    return NULL;
+}
+
+/* Why xpk ignores that flag on this command line, or NULL if it does not. */
+static const char *why_ignored(struct arena *arena, const struct cluster_spec *spec,
+                               const struct opt_value *flag, bool adapting)
+{
+    scoped(err) struct err checked_later = {0};
+    const char *name = flag->opt->name, *parent = cluster_flag_parent(name);
+    struct shape shape = {0};
+
+    if (spec->type)
+        shape_parse(arena, (struct shape_request){spec->type}, &shape, &checked_later);
+    if (adapting &&
+        (find_flag(&cluster_node_flags, name) || find_flag(&cluster_network_flags, name) ||
+         text_among(
+             name, WORDS("enable-pathways", "pathways-gce-machine-type", "managed-mldiagnostics"))))
+        return "no cluster or pool is made";
+    if (parent && !cluster_spec_has(spec, parent))
+        return arena_printf(arena, "it needs --%s", parent);
+    if (text_is(name, "num-slices") && shape.gpu && spec->num_slices > 1)
+        return "GPUs come in one pool of --num-nodes hosts";
+    if (text_is(name, "num-nodes") && shape.kind && !shape.gpu && spec->num_nodes != shape.hosts)
+        return arena_printf(arena, "each pool of %s has %d host%s", spec->type, shape.hosts,
+                            text_plural(shape.hosts));
+    return NULL;
+}
+
+static int read_spec(const struct xpk *xpk, bool adapting, struct cluster_spec *spec,
+                     struct err *err)
+{
+    struct arena *arena = xpk->call.arena;
+    struct opt_values given = {0}, kept = {0};
+
+    /* Scripts pass a variable that is not set, and xpk takes that for no flag. */
+    vec_each (flag, &xpk->call.settings) {
+        if (*flag->text)
+            vec_push(arena, &given, *flag);
+    }
+    if (cluster_spec_read(arena, &given, spec, err) < 0)
+        return -1;
+    vec_each (flag, &given) {
+        const char *why = why_ignored(arena, spec, flag, adapting);
+
+        if (why)
+            xpk_note_ignored(xpk, flag->opt->name, why);
+        else
+            vec_push(arena, &kept, *flag);
+    }
+    if (cluster_spec_read(arena, &kept, spec, err) < 0)
+        return -1;
+    spec->as_xpk = true;
+    return 0;
+}
+
+/* As xpk does, it asks only before it takes something away. */
+static int carry_out(const struct xpk *xpk, struct plan *plan, struct site *site, struct err *err)
+{
+    if (cmd_check_plan(plan, site, xpk->dry_run, err) < 0)
+        return -1;
+    if (!xpk->dry_run && !plan_disrupts(plan))
+        site->report = console_report(true);
+    return cmd_finish_plan(&xpk->call, plan, site, xpk->dry_run, err);
+}
+
+static int make_ready(const struct xpk *xpk, bool adapting, struct err *err)
+{
+    cluster_planner *planner = adapting ? cluster_adapt : cluster_create;
+    struct cluster_spec spec;
+    struct site site;
+    struct plan plan;
+
+    if (read_spec(xpk, adapting, &spec, err) < 0)
+        return -1;
+    if (!spec.type && !adapting)
+        return err_usage(err, "%s: needs --tpu-type or --device-type", xpk->call.command->name);
+    if (xpk_open_site(xpk, &spec, &site, err) < 0 ||
+        planner(&site, &spec, text_is(xpk->dry_run, "client"), &plan, err) < 0 ||
+        carry_out(xpk, &plan, &site, err) < 0)
+        return -1;
+    if (xpk->dry_run)
+        return 0;
+    xpk_print(xpk, "GKE commands done! Resources are created.");
+    xpk_print(
+        xpk,
+        "See your GKE Cluster here: "
+        "https://console.cloud.google.com/kubernetes/clusters/details/%s/%s/details?project=%s",
+        site.cluster.location, site.cluster.cluster, site.cluster.project);
+    return 0;
+}
+
+static int create(const struct invocation *call, struct err *err)
+{
+    const struct change_args *args = call->args;
+    struct xpk xpk;
+
+    return open_change(call, &xpk, err) < 0 ? -1 : make_ready(&xpk, args->adapt_only, err);
+}
+
+static int create_pathways(const struct invocation *call, struct err *err)
+{
+    struct invocation wider = *call;
+
+    vec_push(call->arena, &wider.settings,
+             (struct opt_value){find_flag(&cluster_framework_flags, "enable-pathways"), "true"});
+    return create(&wider, err);
+}
+
+static int create_ray(const struct invocation *call, struct err *err)
+{
+    if (!text_or(on_cluster_flag(&call->settings, "ray-version"), NULL))
+        return err_usage(err, "--ray-version: is required");
+    return create(call, err);
+}
+
+static int adapt(const struct invocation *call, struct err *err)
+{
+    struct xpk xpk;
+
+    return open_change(call, &xpk, err) < 0 ? -1 : make_ready(&xpk, true, err);
+}
+
+static int delete_cluster(const struct invocation *call, struct err *err)
+{
+    struct cluster_spec spec = {0};
+    struct xpk xpk;
+    struct site site;
+    struct plan plan;
+
+    if (open_change(call, &xpk, err) < 0 || xpk_open_site(&xpk, &spec, &site, err) < 0 ||
+        cluster_delete(&site, &spec, text_is(xpk.dry_run, "client"), &plan, err) < 0 ||
+        cmd_carry_out(&xpk.call, &plan, &site, xpk.dry_run, err) < 0)
+        return -1;
+    if (!xpk.dry_run)
+        xpk_print(&xpk, "GKE commands done! Cluster %s deleted.", xpk.cluster);
+    return 0;
+}
+
+static const struct opt cache_opts[] = {
+    {"docker-image", OPT_FIELD(struct cache_request, image), .value = "IMAGE",
+     .help = "the image to keep; it needs sh and sleep"},
+    {"cache-key", OPT_FIELD(struct cache_request, key), .value = "NAME",
+     .help = "each name keeps one image (default: containerimage)"},
+    {"device-type", OPT_FIELD(struct cache_request, type), .alias = "tpu-type", .value = "TYPE",
+     .help = "only on such nodes; also --tpu-type"},
+    {0},
+};
+
+static int cache_image(const struct invocation *call, struct err *err)
+{
+    const struct cache_request *request = call->args;
+    struct xpk xpk;
+    struct site site;
+    struct plan plan;
+
+    if (!request->image)
+        return err_usage(err, "--docker-image: is required");
+    if (xpk_open(call, XPK_CLUSTER, &xpk, err) < 0 ||
+        xpk_open_site(&xpk, &(struct cluster_spec){0}, &site, err) < 0 ||
+        cluster_cache_image(&site, request, text_is(xpk.dry_run, "client"), &plan, err) < 0)
+        return -1;
+    return carry_out(&xpk, &plan, &site, err);
+}
+
+static const struct opt_group *const create_settings[] = {
+    &xpk_flags,
+    &cluster_type_flags,
+    &cluster_size_flags,
+    &cluster_node_flags,
+    &cluster_network_flags,
+    &cluster_feature_flags,
+    &cluster_framework_flags,
+    NULL,
+};
+
+#define CHANGE_COMMAND(table) .opts = (table), .args_size = sizeof(struct change_args), .asks = true
+
+const struct command xpk_cluster_create_command = {
+    .name = "cluster create",
+    .summary = "make a GKE cluster that is ready for workloads",
+    .about = "Makes a cluster with its networks, node pools, JobSet and Kueue. Running it again "
+             "continues, or brings the cluster to the new flags; it asks before it removes or "
+             "recreates nodes.",
+    .example = "xpk cluster create --cluster lab --tpu-type v6e-16 --num-slices 2 --spot",
+    CHANGE_COMMAND(change_opts),
+    .settings = create_settings,
+    .run = create,
+};
+
+const struct command xpk_cluster_create_pathways_command = {
+    .name = "cluster create-pathways",
+    .summary = "the same, with a pool for the heads of Pathways workloads",
+    .about = "As 'cluster create', and adds the pool cpu-np.",
+    .example = "xpk cluster create-pathways --cluster lab --tpu-type v6e-16 --spot",
+    CHANGE_COMMAND(change_opts),
+    .settings = create_settings,
+    .run = create_pathways,
+};
+
+const struct command xpk_cluster_create_ray_command = {
+    .name = "cluster create-ray",
+    .summary = "the same, with a RayCluster on all its machines",
+    .about = "As 'cluster create', and runs Ray of the version that --ray-version names.",
+    .example = "xpk cluster create-ray --cluster lab --tpu-type v6e-16 --spot \\\n"
+               "    --ray-version 2.40.0",
+    CHANGE_COMMAND(change_opts),
+    .settings = create_settings,
+    .run = create_ray,
+};
+
+const struct command xpk_cluster_adapt_command = {
+    .name = "cluster adapt",
+    .summary = "make an existing GKE cluster ready for workloads",
+    .about = "Adds JobSet, Kueue, queues for the pools that the cluster has, GPU plug-ins and the "
+             "features that are asked for. It makes no pools.",
+    .example = "xpk cluster adapt --cluster theirs --device-type h200-141gb-8",
+    CHANGE_COMMAND(adapt_opts),
+    .settings =
+        (const struct opt_group *const[]){&xpk_flags, &cluster_type_flags, &cluster_size_flags,
+                                          &cluster_feature_flags, NULL},
+    .run = adapt,
+};
+
+const struct command xpk_cluster_delete_command = {
+    .name = "cluster delete",
+    .summary = "delete a cluster",
+    .about = "Deletes the cluster, and the networks and policies that muster made for it. It lists "
+             "them and asks first, whether or not there are workloads.",
+    .example = "xpk cluster delete --cluster lab --zone us-east5-b",
+    CHANGE_COMMAND(change_opts + 1),
+    .settings = xpk_flags_only,
+    .run = delete_cluster,
+};
+
+const struct command xpk_cluster_cacheimage_command = {
+    .name = "cluster cacheimage",
+    .summary = "keep an image on a cluster's nodes",
+    .about = "Runs an idle pod of the image on each node, so that workloads start sooner.",
+    .example = "xpk cluster cacheimage --cluster lab --tpu-type v6e-16 \\\n"
+               "    --docker-image python:3.12",
+    .opts = cache_opts,
+    .args_size = sizeof(struct cache_request),
+    .settings = xpk_flags_only,
+    .run = cache_image,
+};

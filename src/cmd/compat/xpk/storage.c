@@ -1,0 +1,266 @@
+/* xpk storage create, attach, list, detach and delete. */
+#include "cmd/storage.h"
+
+#include "base/table.h"
+#include "base/text.h"
+#include "cmd/compat/xpk/commands.h"
+#include "cmd/compat/xpk/xpk.h"
+#include "cmd/console.h"
+#include "cmd/job.h"
+
+#include <stdio.h>
+
+#define XPK_ACCOUNT "xpk-sa"
+
+struct xpk_storage_args {
+    struct storage_request request;
+    const char *prefetch, *namespace;
+    bool force;
+};
+
+#define FIELD(field) OPT_FIELD(struct xpk_storage_args, field)
+#define TRUTH .value = "true|false", .choices = WORDS("true", "false")
+#define NAMESPACE_OPT                                                                              \
+    {                                                                                              \
+        "namespace", FIELD(namespace), .value = "NAME", .help = "of the claim, if not the default" \
+    }
+
+/* `storage attach` takes all but the first. */
+static const struct opt create_opts[] = {
+    {"tier", FIELD(request.tier), .value = "TIER",
+     .help = "BASIC_HDD, BASIC_SSD, ZONAL, REGIONAL (the default) or ENTERPRISE"},
+    {"type", FIELD(request.type), .value = "TYPE", .choices = backing_types,
+     .help = "gcsfuse, gcpfilestore, parallelstore, pd or lustre"},
+    {"mount-point", FIELD(request.mount_point), .value = "PATH", .help = "where workloads see it"},
+    {"auto-mount", FIELD(request.auto_mount), TRUTH,
+     .help = "whether every workload mounts it (for create, true by default)"},
+    {"readonly", FIELD(request.readonly), TRUTH, .help = "whether workloads may only read it"},
+    {"size", FIELD(request.size), .value = "GIB", .help = "for a bucket it limits nothing"},
+    {"bucket", FIELD(request.bucket), .value = "NAME", .help = "the bucket (default: NAME)"},
+    {"instance", FIELD(request.instance), .value = "NAME",
+     .help = "the Filestore instance (default: NAME)"},
+    {"vol", FIELD(request.vol), .value = "NAME", .help = "its share"},
+    {"storage-location", FIELD(request.location), .value = "PLACE",
+     .help = "its zone or region (default: the cluster's)"},
+    {"access-mode", FIELD(request.access_mode), .alias = "access_mode", .value = "MODE",
+     .choices = WORDS("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany"),
+     .help = "ReadWriteMany (the default), ReadOnlyMany or ReadWriteOnce"},
+    {"mount-options", FIELD(request.mount_options), .value = "LIST", .may_be_empty = true,
+     .help = "for a bucket (default: implicit-dirs)"},
+    {"prefetch-metadata", FIELD(prefetch), TRUTH, .implied = "true",
+     .help = "list the whole bucket when it is mounted (the default)"},
+    {"no-grant", FIELD(request.no_grant), .help = "give xpk-sa no role on the bucket"},
+    {"manifest", FIELD(request.manifest), .value = "FILE",
+     .help = "take the volume and its claim from this YAML file"},
+    {"enable-legacy-lustre-port", FIELD(request.legacy_lustre_port),
+     .help = "reach Lustre on port 6988"},
+    NAMESPACE_OPT,
+    {0},
+};
+
+/* The other commands take all but the first. */
+static const struct opt delete_opts[] = {
+    {"force", FIELD(force), 'f', .help = "the same as --yes"},
+    NAMESPACE_OPT,
+    {0},
+};
+
+static int open_session(struct xpk *xpk, struct storage_session *session, struct err *err)
+{
+    const struct xpk_storage_args *args = xpk->call.args;
+
+    xpk_set(xpk, "target", xpk->target);
+    xpk_set(xpk, "namespace", args->namespace);
+    return storage_open(xpk->call.arena, &xpk->call.settings,
+                        cmd_submit_mode(&(struct submit_args){.dry_run = xpk->dry_run}),
+                        xpk->call.report, session, err);
+}
+
+/* xpk reads each of these for one type alone, and a manifest says all that they would. */
+static void drop_ignored(const struct xpk *xpk, struct xpk_storage_args *args)
+{
+    struct storage_request *request = &args->request;
+    bool bucket = text_is(request->type, "gcsfuse");
+    const struct {
+        const char *flag, **text;
+        bool applies, describes_data;
+    } flags[] = {
+        {"size", &request->size, bucket || request->create, true},
+        {"bucket", &request->bucket, bucket, true},
+        {"instance", &request->instance, !bucket, true},
+        {"vol", &request->vol, text_is(request->type, "gcpfilestore"), true},
+        {"access-mode", &request->access_mode, !bucket},
+        {"mount-options", &request->mount_options, bucket},
+        {"prefetch-metadata", &args->prefetch, bucket},
+    };
+    const char *other_type =
+        arena_printf(xpk->call.arena, "it is not for --type %s", request->type);
+
+    for (size_t i = 0; i < ARRAY_LEN(flags); i++) {
+        bool overruled = request->manifest && !(request->create && flags[i].describes_data);
+
+        if (flags[i].applies && !overruled)
+            continue;
+        if (text_or(*flags[i].text, NULL))
+            xpk_note_ignored(xpk, flags[i].flag,
+                             flags[i].applies ? "the manifest describes the volume" : other_type);
+        *flags[i].text = NULL;
+    }
+    if (request->legacy_lustre_port && !text_is(request->type, "lustre")) {
+        xpk_note_ignored(xpk, "enable-legacy-lustre-port", other_type);
+        request->legacy_lustre_port = false;
+    }
+}
+
+static int attach(const struct invocation *call, struct err *err)
+{
+    struct xpk_storage_args *args = call->args;
+    struct storage_request *request = &args->request;
+    struct storage_session session;
+    struct xpk xpk;
+
+    if (!request->type || !request->readonly || !request->auto_mount)
+        return err_usage(err, "--%s: is required",
+                         !request->type       ? "type"
+                         : !request->readonly ? "readonly"
+                                              : "auto-mount");
+    if (xpk_open(call, XPK_TARGET, &xpk, err) < 0)
+        return -1;
+    drop_ignored(&xpk, args);
+    request->name = call->operands.items[0];
+    request->no_prefetch_metadata = text_is(args->prefetch, "false");
+    if (text_is(request->type, "gcsfuse") && !request->no_grant)
+        vec_push(call->arena, &request->service_accounts, XPK_ACCOUNT);
+
+    /* xpk does not ask, and nothing is taken away. */
+    xpk_assume_yes(&xpk);
+    if (storage_check(request, err) < 0 || open_session(&xpk, &session, err) < 0 ||
+        storage_attach(&session, request, err) < 0)
+        return -1;
+    return cmd_storage_result(&xpk.call, &session, "Attached");
+}
+
+static int detach(const struct invocation *call, struct err *err)
+{
+    struct storage_session session;
+    struct xpk xpk;
+
+    if (xpk_open(call, XPK_TARGET, &xpk, err) < 0 || open_session(&xpk, &session, err) < 0 ||
+        storage_detach(&session, call->operands.items[0], err) < 0)
+        return -1;
+    return cmd_storage_result(&xpk.call, &session, "Detached");
+}
+
+static int delete_instance(const struct invocation *call, struct err *err)
+{
+    const struct xpk_storage_args *args = call->args;
+    struct storage_request request = {call->operands.items[0], "gcpfilestore"};
+    struct storage_session session;
+    struct xpk xpk;
+
+    if (xpk_open(call, XPK_CLUSTER, &xpk, err) < 0)
+        return -1;
+    if (args->force)
+        xpk_assume_yes(&xpk);
+    if (open_session(&xpk, &session, err) < 0 || storage_delete(&session, &request, err) < 0)
+        return -1;
+    return cmd_storage_result(&xpk.call, &session, "Deleted");
+}
+
+static void print_storages(struct arena *arena, const json_t *rows)
+{
+    struct table table = {0};
+
+    table_add(arena, &table, "NAME", "TYPE", "AUTO MOUNT", "MOUNT POINT", "READONLY", "MANIFEST");
+    table_add(arena, &table, "----", "----", "----------", "-----------", "--------", "--------");
+    json_each (row, rows)
+        table_add(arena, &table, json_text(row, "name"), json_text(row, "type"),
+                  json_flag(row, "auto_mount") ? "True" : "False", json_text(row, "mount_point"),
+                  json_flag(row, "readonly") ? "True" : "False", json_text(row, "manifest"));
+    fputs(table_format(arena, &table), stdout);
+}
+
+static int list(const struct invocation *call, struct err *err)
+{
+    struct storage_session session;
+    struct xpk xpk;
+    const json_t *rows;
+
+    /* With no cluster named anywhere, it is the one that kubectl would use. */
+    if (xpk_open(call, XPK_TARGET, &xpk, err) < 0) {
+        if (xpk.cluster || xpk.target || !text_starts(err->message, "--cluster: is required"))
+            return -1;
+        err_release(err);
+        xpk.target = "kube";
+    }
+    if (xpk_skips_reading(&xpk))
+        return 0;
+    if (open_session(&xpk, &session, err) < 0 || !(rows = cmd_storage_rows(&session, err)))
+        return -1;
+    if (call->json)
+        console_print_json(rows);
+    else
+        print_storages(call->arena, rows);
+    return 0;
+}
+
+#define STORAGE_COMMAND .args_size = sizeof(struct xpk_storage_args), .settings = xpk_flags_only
+#define NAMED_COMMAND STORAGE_COMMAND, .operands = "NAME", .min_operands = 1, .max_operands = 1
+
+const struct command xpk_storage_create_command = {
+    .name = "storage create",
+    .summary = "make a Filestore instance, and attach it",
+    .about = "Makes the instance on the cluster's network. A run that was stopped continues when "
+             "it is repeated.",
+    .example = "xpk storage create home --cluster lab --type gcpfilestore --size 1024 \\\n"
+               "    --vol default --mount-point /home --readonly false",
+    NAMED_COMMAND,
+    .opts = create_opts,
+    .defaults = &(const struct xpk_storage_args){.request = {.auto_mount = "true", .create = true}},
+    .run = attach,
+};
+
+const struct command xpk_storage_attach_command = {
+    .name = "storage attach",
+    .summary = "let workloads mount existing storage by name",
+    .about = "Makes a volume, a claim and a Storage object, turns on the driver, and gives the "
+             "account xpk-sa access to a bucket.",
+    .example = "xpk storage attach data --cluster lab --type gcsfuse --bucket my-data \\\n"
+               "    --mount-point /data --readonly true --auto-mount false",
+    NAMED_COMMAND,
+    .opts = create_opts + 1,
+    .run = attach,
+};
+
+const struct command xpk_storage_list_command = {
+    .name = "storage list",
+    .summary = "list the attached storage",
+    .about = "Lists the Storage objects of the cluster, or else of kubectl's current context.",
+    .example = "xpk storage list --cluster lab",
+    STORAGE_COMMAND,
+    .opts = delete_opts + 1,
+    .run = list,
+};
+
+const struct command xpk_storage_detach_command = {
+    .name = "storage detach",
+    .summary = "take storage away from a cluster, and keep its data",
+    .about = "Removes a Storage object with its claim and volume. It refuses while a workload that "
+             "has not ended mounts it.",
+    .example = "xpk storage detach data --cluster lab",
+    NAMED_COMMAND,
+    .opts = delete_opts + 1,
+    .run = detach,
+};
+
+const struct command xpk_storage_delete_command = {
+    .name = "storage delete",
+    .summary = "delete a Filestore instance and all its data",
+    .about = "Lists what would go and asks. Then it detaches every Storage that leads to the "
+             "instance NAME, and deletes that.",
+    .example = "xpk storage delete home --cluster lab",
+    NAMED_COMMAND,
+    .opts = delete_opts,
+    .asks = true,
+    .run = delete_instance,
+};
