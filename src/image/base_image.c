@@ -13,27 +13,30 @@
     ", application/vnd.oci.image.index.v1+json"                                                    \
     ", application/vnd.docker.distribution.manifest.list.v2+json"
 
-static const char *download(struct arena *arena, struct registry *registry, const char *kind,
+static const char *download(struct arena *arena, const struct base_image *base, const char *kind,
                             const char *name, struct err *err)
 {
+    if (!base->registry)
+        return fs_read(arena, base->layout, base_image_blob_path(arena, name), NULL, err);
+
     struct http_request request = {
         .url = arena_printf(arena, "%s/%s", kind, name), .retries = 2, .max_size = FILE_SIZE_MAX};
 
     if (text_is(kind, "manifests"))
         vec_push(arena, &request.headers, ACCEPT_MANIFESTS);
 
-    struct registry_call *call = registry_start(arena, registry, &request);
+    struct registry_call *call = registry_start(arena, base->registry, &request);
 
     return registry_wait(call, err) < 0 ? NULL : buf_text(&call->http->body);
 }
 
 /* Gets a JSON document by tag or by digest, and sets *name to its digest. */
-static const json_t *fetch(struct arena *arena, struct registry *registry, const char *kind,
+static const json_t *fetch(struct arena *arena, const struct base_image *base, const char *kind,
                            const char **name, struct err *err)
 {
     bool by_digest = reference_is_digest(*name);
     const char *cached = by_digest ? cache_get(arena, SHELF, *name) : NULL;
-    const char *text = cached ? cached : download(arena, registry, kind, *name, err);
+    const char *text = cached ? cached : download(arena, base, kind, *name, err);
 
     if (!text)
         return NULL;
@@ -118,18 +121,13 @@ static int check_config(struct arena *arena, const struct base_image *base,
     return fail_platform(arena, wanted, &offered, err);
 }
 
-int base_image_resolve(struct arena *arena, struct registry *registry,
-                       const struct reference *reference, const struct platform *platform,
-                       struct base_image *base, struct err *err)
+/* Goes on from the `manifest`, which may be an index. */
+static int descend(struct arena *arena, const struct platform *platform, struct base_image *base,
+                   struct err *err)
 {
-    base->registry = registry;
-    base->digest = text_or(reference->digest, text_or(reference->tag, "latest"));
-    for (int depth = 0;; depth++) {
-        if (!(base->manifest = fetch(arena, registry, "manifests", &base->digest, err)))
-            return -1;
-        if (!json_at(base->manifest, "manifests") || depth == INDEX_DEPTH_MAX)
-            break;
-        if (choose(arena, base->manifest, platform, &base->digest, err) < 0)
+    for (int depth = 0; json_at(base->manifest, "manifests") && depth < INDEX_DEPTH_MAX; depth++) {
+        if (choose(arena, base->manifest, platform, &base->digest, err) < 0 ||
+            !(base->manifest = fetch(arena, base, "manifests", &base->digest, err)))
             return -1;
     }
     if (check_manifest(base->manifest, err) < 0)
@@ -138,8 +136,41 @@ int base_image_resolve(struct arena *arena, struct registry *registry,
     const char *config = json_text(base->manifest, "config", "digest");
 
     base->oci = !text_is(json_text(base->manifest, "mediaType"), MEDIA_DOCKER_MANIFEST);
-    base->config = fetch(arena, registry, "blobs", &config, err);
+    base->config = fetch(arena, base, "blobs", &config, err);
     return base->config ? check_config(arena, base, platform, err) : -1;
+}
+
+int base_image_resolve(struct arena *arena, struct registry *registry,
+                       const struct reference *reference, const struct platform *platform,
+                       struct base_image *base, struct err *err)
+{
+    base->registry = registry;
+    base->digest = text_or(reference->digest, text_or(reference->tag, "latest"));
+    base->manifest = fetch(arena, base, "manifests", &base->digest, err);
+    return base->manifest ? descend(arena, platform, base, err) : -1;
+}
+
+int base_image_load(struct arena *arena, int layout, const struct platform *platform,
+                    struct base_image *base, struct err *err)
+{
+    *base = (struct base_image){.layout = layout,
+                                .manifest = fs_read_json(arena, layout, "index.json", err)};
+    if (base->manifest && !json_at(base->manifest, "manifests"))
+        return err_fail(err, "index.json lists no image");
+    return base->manifest ? descend(arena, platform, base, err) : -1;
+}
+
+const char *base_image_blob_path(struct arena *arena, const char *digest)
+{
+    return arena_printf(arena, "blobs/sha256/%s", text_after(digest, "sha256:"));
+}
+
+int base_image_open_blob(const struct base_image *base, const char *digest, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    int file = openat(base->layout, base_image_blob_path(&arena, digest), O_RDONLY | O_CLOEXEC);
+
+    return file < 0 ? err_errno(err, "layer %s", digest) : file;
 }
 
 struct blob base_image_layer(const json_t *descriptor)

@@ -10,7 +10,8 @@
 #define MEDIA_DOCKER_MANIFEST "application/vnd.docker.distribution.manifest.v2+json"
 
 struct base_image {
-    struct registry *registry;
+    struct registry *registry;       /* or NULL, and then its blobs are in: */
+    int layout;                      /* a directory in the OCI image layout */
     const char *digest;              /* of `manifest` */
     const json_t *manifest, *config; /* for one platform, and checked to agree with each other */
     bool oci;                        /* or else it has Docker's media types */
@@ -20,6 +21,16 @@ struct base_image {
 int base_image_resolve(struct arena *arena, struct registry *registry,
                        const struct reference *reference, const struct platform *platform,
                        struct base_image *base, struct err *err);
+
+/* The same for the one image of such a directory, which must stay open. */
+int base_image_load(struct arena *arena, int layout, const struct platform *platform,
+                    struct base_image *base, struct err *err);
+
+/* Where a layout keeps a blob. */
+const char *base_image_blob_path(struct arena *arena, const char *digest);
+
+/* Opens a blob of an image that was loaded. The caller closes it. */
+int base_image_open_blob(const struct base_image *base, const char *digest, struct err *err);
 
 /* What an entry of the manifest's "layers" describes. */
 struct blob base_image_layer(const json_t *descriptor);

@@ -193,8 +193,8 @@ static int walk_dir(struct walk *walk, int dir, struct verdict verdict)
     return 0;
 }
 
-struct context *context_walk(struct arena *arena, const char *dir, const atomic_bool *stop,
-                             struct err *err)
+static struct context *walk_root(struct arena *arena, const char *dir, bool as_docker,
+                                 const atomic_bool *stop, struct err *err)
 {
     struct context *context = arena_new(arena, struct context);
     struct walk walk = {.arena = arena, .context = context, .stop = stop, .err = err};
@@ -203,6 +203,7 @@ struct context *context_walk(struct arena *arena, const char *dir, const atomic_
 
     arena_defer(arena, free, path);
     context->path = path;
+    context->has_dockerignore = as_docker;
     context->walk_started = clock_now();
     context->dir = path ? fd_own(arena, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) : -1;
     if (context->dir < 0) {
@@ -216,4 +217,16 @@ struct context *context_walk(struct arena *arena, const char *dir, const atomic_
         context = NULL;
     buf_release(&walk.path);
     return context;
+}
+
+struct context *context_walk(struct arena *arena, const char *dir, const atomic_bool *stop,
+                             struct err *err)
+{
+    return walk_root(arena, dir, false, stop, err);
+}
+
+struct context *context_walk_as_docker(struct arena *arena, const char *dir,
+                                       const atomic_bool *stop, struct err *err)
+{
+    return walk_root(arena, dir, true, stop, err);
 }

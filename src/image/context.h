@@ -47,3 +47,7 @@ struct context {
  */
 struct context *context_walk(struct arena *arena, const char *dir, const atomic_bool *stop,
                              struct err *err);
+
+/* The same, as if a context with no .dockerignore had an empty one. */
+struct context *context_walk_as_docker(struct arena *arena, const char *dir,
+                                       const atomic_bool *stop, struct err *err);

@@ -1,5 +1,6 @@
 #include "image/image.h"
 
+#include "image/docker_save.h"
 #include "image/push.h"
 #include "image/review.h"
 #include "image/workdir.h"
@@ -8,6 +9,7 @@
 
 #include "base/fs.h"
 #include "base/loop.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "base/thread.h"
 
@@ -24,6 +26,7 @@ struct names {
 /* The walk has a thread, so that the network is served meanwhile. */
 struct walker {
     const char *dir;
+    bool only_dockerignore;
     pthread_t thread;
     atomic_bool stop, done;
     struct arena arena;
@@ -116,7 +119,8 @@ static void *walk(void *data)
 {
     struct walker *walker = data;
 
-    walker->context = context_walk(&walker->arena, walker->dir, &walker->stop, &walker->error);
+    walker->context = (walker->only_dockerignore ? context_walk_as_docker : context_walk)(
+        &walker->arena, walker->dir, &walker->stop, &walker->error);
     walker->done = true;
     loop_wake();
     return NULL;
@@ -132,11 +136,13 @@ static void release_walker(void *data)
     err_release(&walker->error);
 }
 
-static struct walker *start_walk(struct arena *arena, const char *dir, struct err *err)
+static struct walker *start_walk(struct arena *arena, const struct image_request *request,
+                                 struct err *err)
 {
     struct walker *walker = arena_new(arena, struct walker);
 
-    walker->dir = arena_strdup(arena, dir);
+    walker->dir = arena_strdup(arena, request->code->build_context);
+    walker->only_dockerignore = request->only_dockerignore;
     if (thread_start(&walker->thread, walk, walker, err) < 0)
         return NULL;
     arena_defer(arena, release_walker, walker);
@@ -189,6 +195,42 @@ static void open_destination(struct image_build *build, const struct image_reque
     registry_warm_up(build->push.registry);
 }
 
+/* Turns to Docker once the registry has failed with `err`, which stands if Docker fails too. */
+static int load_from_docker(struct image_build *build, const struct image_request *request,
+                            struct err *err)
+{
+    struct arena *arena = build->arena;
+    const struct reference *base = &build->names.base;
+    const char *name = request->code->base_image;
+    scoped(err) struct err local = {0};
+    int layout = -1;
+
+    /* With no tag, Docker would save every image of the repository. */
+    if (!base->tag && !base->digest)
+        name = arena_printf(arena, "%s:latest", name);
+    if (proc_which(arena, "docker", text_or(text_env("PATH"), "")))
+        layout = docker_save(arena, name, request->report, &local);
+    if (layout >= 0) {
+        report_notice(request->report, "Using %s from the local Docker, as the registry gave: %s",
+                      name, err->message);
+        err_release(err);
+        build->push.mount_from = NULL;
+        return base_image_load(arena, layout, &build->names.platform, &build->recipe.base, err);
+    }
+    if (local.kind && local.kind != ERR_NOT_FOUND)
+        return err_copy(err, &local);
+    if (local.kind)
+        report_notice(request->report, "The local Docker does not give it either: %s",
+                      local.message);
+    /* A name with no host is what `docker build -t` usually gets. */
+    if (!strchr(name, '/'))
+        err_hint(err,
+                 "if you built it with Docker, run 'docker tag %s HOST/PATH' and 'docker push "
+                 "HOST/PATH' on that machine, and name HOST/PATH as the base image",
+                 name);
+    return -1;
+}
+
 static int resolve_base(struct image_build *build, const struct image_request *request,
                         struct err *err)
 {
@@ -198,7 +240,10 @@ static int resolve_base(struct image_build *build, const struct image_request *r
     struct registry *registry = registry_open(
         arena, &names->base, &(struct registry_access){.login = &build->google->login});
 
-    if (base_image_resolve(arena, registry, &names->base, &names->platform, &recipe->base, err) < 0)
+    if (base_image_resolve(arena, registry, &names->base, &names->platform, &recipe->base, err) <
+            0 &&
+        (recipe->base.manifest || err->kind == ERR_INTERRUPTED ||
+         load_from_docker(build, request, err) < 0))
         return -1;
 
     const char *workdir = workdir_choose(arena, &recipe->base, request->code->workdir);
@@ -231,7 +276,7 @@ static int prepare(struct image_build *build, const struct image_request *reques
     if (check_build(build->arena, request->code, &build->names, err) < 0)
         return -1;
 
-    const struct walker *walker = start_walk(build->arena, request->code->build_context, err);
+    const struct walker *walker = start_walk(build->arena, request, err);
 
     if (!walker)
         return -1;

@@ -9,6 +9,7 @@ struct image_request {
     const struct code *code;
     const char *tag_hint; /* starts the tag, unless the repository has one; may be NULL */
     struct report *report;
+    bool only_dockerignore; /* .gitignore files leave nothing out */
 };
 
 struct image_result {

@@ -2,6 +2,7 @@ sources += files(
   'base_image.c',
   'blob.c',
   'context.c',
+  'docker_save.c',
   'download.c',
   'glob.c',
   'ignore.c',

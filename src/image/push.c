@@ -33,7 +33,7 @@ static int start(struct push *push, struct err *err)
 {
     const struct push_request *request = push->request;
     const struct base_image *base = &request->recipe->base;
-    const struct blob_source from_base = {
+    struct blob_source from_base = {
         .registry = base->registry, .mount_from = request->mount_from, .likely_there = true};
 
     for (size_t i = 0; i < push->layers->len; i++) {
@@ -47,8 +47,11 @@ static int start(struct push *push, struct err *err)
     json_each (descriptor, json_at(base->manifest, "layers")) {
         struct blob blob = base_image_layer(descriptor);
 
-        if (!base_image_layer_is_foreign(descriptor))
-            uploader_add(push->uploader, &blob, &from_base);
+        if (base_image_layer_is_foreign(descriptor))
+            continue;
+        if (!base->registry && (from_base.spool = base_image_open_blob(base, blob.digest, err)) < 0)
+            return -1;
+        uploader_add(push->uploader, &blob, &from_base);
     }
     return 0;
 }

@@ -3,12 +3,13 @@
 #include "image/tar.h"
 
 #include "base/cache.h"
-#include "base/path.h"
+#include "base/fs.h"
 #include "base/text.h"
 
 #include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define SHELF "image-links"
 #define SMALL_LAYER (4 * MIB)
@@ -110,6 +111,39 @@ static struct registry_call **download_small_layers(struct arena *arena,
     return calls;
 }
 
+/* Likewise for a layer on this machine, where only the headers of a plain tar need be read. */
+static bool scan_local_layer(json_t *links, const struct base_image *base, const json_t *layer)
+{
+    scoped(err) struct err unread = {0};
+    scoped(fd) int file = base_image_open_blob(base, base_image_layer(layer).digest, &unread);
+    scoped(buf) struct buf packed = {0};
+    struct stat info;
+
+    if (file < 0 || fstat(file, &info) < 0)
+        return false;
+    if (!text_ends(text_or(json_text(layer, "mediaType"), ""), ".tar"))
+        return buf_read_fd(&packed, file, SMALL_LAYER) == 0 && scan_layer(links, &packed);
+
+    void *data = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+
+    if (data == MAP_FAILED)
+        return false;
+    scan_tar(links, data, (size_t)info.st_size);
+    munmap(data, (size_t)info.st_size);
+    return true;
+}
+
+static const json_t *find_local_links(struct arena *arena, const struct base_image *base)
+{
+    json_t *links = json_own(arena, json_object());
+
+    json_each (layer, json_at(base->manifest, "layers")) {
+        if (!scan_local_layer(links, base, layer) && layer_at == 0)
+            add_usual_links(links);
+    }
+    return links;
+}
+
 static const json_t *find_links(struct arena *arena, const struct base_image *base, struct err *err)
 {
     scoped(arena) struct arena scratch = {0};
@@ -146,7 +180,8 @@ static const json_t *find_links(struct arena *arena, const struct base_image *ba
 const char *workdir_resolve(struct arena *arena, const struct base_image *base, const char *workdir,
                             struct err *err)
 {
-    const json_t *links = find_links(arena, base, err);
+    const json_t *links =
+        base->registry ? find_links(arena, base, err) : find_local_links(arena, base);
     const char *real = "/", *rest = workdir;
 
     for (int followed = 0; links && rest;) {

@@ -119,8 +119,11 @@ class Image:
         self.config = json.loads(get("blobs", self.manifest["config"]["digest"]))
         self.layers = [layer["digest"] for layer in self.manifest["layers"]]
         self.members, self.files = {}, {}
+        types = {layer["digest"]: layer["mediaType"] for layer in self.manifest["layers"]}
         for layer, diff_id in zip(self.layers, self.config["rootfs"]["diff_ids"], strict=True):
-            data = gzip.decompress(get("blobs", layer))
+            data = get("blobs", layer)
+            if types[layer].endswith("gzip"):
+                data = gzip.decompress(data)
             assert digest_of(data) == diff_id
             with tarfile.open(fileobj=io.BytesIO(data)) as tar:
                 for member in tar:
