@@ -64,7 +64,8 @@ char *object_escape(struct arena *arena, const char *text)
     scoped(buf) struct buf out = {0};
 
     for (; *text; text++) {
-        if (text[0] == '$' && (text[1] == '$' || text[1] == '('))
+        /* The kubelet also garbles a character of several bytes that follows a lone "$". */
+        if (text[0] == '$' && (text[1] == '$' || text[1] == '(' || text[1] & 0x80))
             buf_putc(&out, '$');
         buf_putc(&out, *text);
     }
