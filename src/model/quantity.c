@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,7 +25,7 @@ bool quantity_parse(const char *text, double *value)
     for (size_t i = 0; suffix > text && i < ARRAY_LEN(scales); i++) {
         if (text_is(suffix, scales[i].suffix)) {
             *value *= scales[i].scale;
-            return true;
+            return isfinite(*value);
         }
     }
     return false;
