@@ -1,11 +1,11 @@
 #include "base/fs.h"
 
 #include "base/crypto.h"
+#include "base/encoding.h"
 #include "base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <iconv.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -77,58 +77,14 @@ char *fs_read(struct arena *arena, int dir, const char *path, size_t *len, struc
     return read_all(arena, fd, path, len, err);
 }
 
-/* Goes by the byte-order mark, or by the zero byte beside a first character that is ASCII. */
-static const char *utf16_encoding(const char *data, size_t len)
-{
-    if (len < 2)
-        return NULL;
-    if (memcmp(data, "\xff\xfe", 2) == 0 || (data[0] && !data[1]))
-        return "UTF-16LE";
-    return memcmp(data, "\xfe\xff", 2) == 0 || (!data[0] && data[1]) ? "UTF-16BE" : NULL;
-}
-
-static char *to_utf8(struct arena *arena, const char *encoding, char *data, size_t *len)
-{
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    size_t left = *len, room = 2 * *len;
-    char *text = arena_array(arena, char, room + 1), *end = text;
-
-    if ((intptr_t)converter == -1)
-        return NULL;
-    iconv(converter, &data, &left, &end, &room);
-    iconv_close(converter);
-    *len = (size_t)(end - text);
-    return left ? NULL : text;
-}
-
-/* NULL if the bytes are not text. */
-static char *decode_text(struct arena *arena, char *text, size_t len)
-{
-    const char *encoding = utf16_encoding(text, len);
-    size_t kept = 0;
-
-    if (encoding)
-        text = to_utf8(arena, encoding, text, &len);
-    if (!text || strlen(text) != len)
-        return NULL;
-    for (size_t at = text_starts(text, "\xef\xbb\xbf") ? 3 : 0; at < len; at++) {
-        if (text[at] != '\r')
-            text[kept++] = text[at];
-        else if (text[at + 1] != '\n')
-            text[kept++] = '\n';
-    }
-    text[kept] = '\0';
-    return text;
-}
-
 char *fs_read_text(struct arena *arena, const char *path, struct err *err)
 {
     size_t len = 0;
     char *text = text_is(path, "-") ? read_all(arena, STDIN_FILENO, "standard input", &len, err)
                                     : fs_read(arena, AT_FDCWD, path, &len, err);
 
-    if (text && !(text = decode_text(arena, text, len)))
-        err_usage(err, "%s: not a text file", path);
+    if (text && !(text = encoding_decode(arena, text, len, err)))
+        err_wrap(err, "%s", path);
     return text;
 }
 
@@ -141,7 +97,7 @@ json_t *fs_read_json(struct arena *arena, int dir, const char *path, struct err 
     if (!bytes)
         return NULL;
 
-    const char *text = decode_text(&scratch, bytes, len);
+    const char *text = encoding_decode(&scratch, bytes, len, err);
     json_t *value = json_parse_file(arena, text ? text : bytes, text ? strlen(text) : len, err);
 
     if (!value)

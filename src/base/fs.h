@@ -25,10 +25,7 @@ int fd_write(int fd, const void *data, size_t len);
 /* Reads a whole file of at most FILE_SIZE_MAX bytes and adds a NUL. `len` may be NULL. */
 char *fs_read(struct arena *arena, int dir, const char *path, size_t *len, struct err *err);
 
-/*
- * Reads text as people save it: UTF-8 or UTF-16, with or without a byte-order mark, with any line
- * ending. Returns UTF-8 with "\n". The path "-" is standard input.
- */
+/* Reads text as people save it; see encoding_decode(). The path "-" is standard input. */
 char *fs_read_text(struct arena *arena, const char *path, struct err *err);
 
 /* Takes the same encodings. */

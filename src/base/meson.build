@@ -8,6 +8,7 @@ sources += files(
   'crypto.c',
   'debug.c',
   'easy.c',
+  'encoding.c',
   'err.c',
   'fs.c',
   'http.c',

@@ -153,6 +153,15 @@ bool utf8_valid(const char *text, size_t len)
     return true;
 }
 
+size_t utf8_span(const char *text)
+{
+    size_t at = 0;
+
+    for (size_t step; text[at] && (step = utf8_char_len(text + at, 4));)
+        at += step;
+    return at;
+}
+
 size_t utf8_width(const char *text)
 {
     size_t width = 0;

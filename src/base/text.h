@@ -44,6 +44,9 @@ char *text_size(struct arena *arena, uint64_t bytes);
 size_t utf8_char_len(const char *text, size_t available);
 bool utf8_valid(const char *text, size_t len);
 
+/* How many bytes come before the first that is not UTF-8, or else before the end. */
+size_t utf8_span(const char *text);
+
 /* How many characters `text` has. */
 size_t utf8_width(const char *text);
 

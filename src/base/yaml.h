@@ -19,7 +19,9 @@ enum yaml_scalars {
 json_t *yaml_parse(struct arena *arena, const char *text, const char *name,
                    enum yaml_scalars scalars, struct err *err);
 
-/* Reads a file that holds one mapping. An empty file gives an empty one. */
+/* The same for a text or a file that holds one mapping. If it is empty, so is the mapping. */
+json_t *yaml_parse_mapping(struct arena *arena, const char *text, const char *name,
+                           enum yaml_scalars scalars, struct err *err);
 json_t *yaml_read_mapping(struct arena *arena, const char *path, enum yaml_scalars scalars,
                           struct err *err);
 

@@ -1,5 +1,6 @@
 #include "base/yaml.h"
 
+#include "base/encoding.h"
 #include "base/fs.h"
 #include "base/text.h"
 
@@ -35,27 +36,50 @@ static int place_error(struct reader *reader, yaml_mark_t mark)
     return err_wrap(reader->err, "%s:%zu:%zu", reader->name, mark.line + 1, mark.column + 1);
 }
 
+/* The place of a fault of encoding, which comes with an offset alone. */
+static yaml_mark_t mark_at(const char *text, size_t offset)
+{
+    yaml_mark_t mark = {0};
+
+    offset = MIN(offset, utf8_span(text));
+    for (size_t at = 0; at < offset; at += utf8_char_len(text + at, 4)) {
+        mark.line += text[at] == '\n';
+        mark.column = text[at] == '\n' ? 0 : mark.column + 1;
+    }
+    return mark;
+}
+
+/* What libyaml's words leave out, where the file shows how it came to be wrong; or NULL. */
+static const char *likely_cause(const char *text, const char *line)
+{
+    size_t len = (size_t)(line - text) + strcspn(line, "\n");
+
+    if (!utf8_valid(text, len))
+        return ENCODING_NOT_UTF8;
+    line += strspn(line, " ");
+    if (*line == '\t')
+        return "the line is indented with a tab, and YAML takes only spaces";
+    if (text_starts(line, "-\t"))
+        return "a tab follows the '-', and YAML takes only a space there";
+    if (text_starts(line, "```"))
+        return "the line is a Markdown fence, which is no part of YAML";
+    if (memmem(text, len, ":\xc2\xa0", 3))
+        return "a colon on or above this line has a no-break space (U+00A0) after it";
+    return NULL;
+}
+
 static int syntax_error(struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
-    yaml_mark_t mark = parser->problem_mark;
     const char *line = reader->text;
+    yaml_mark_t mark = parser->error == YAML_READER_ERROR ? mark_at(line, parser->problem_offset)
+                                                          : parser->problem_mark;
 
-    /* Faults of encoding come with an offset alone. */
-    for (size_t i = 0; parser->error == YAML_READER_ERROR && i < parser->problem_offset; i++) {
-        mark.line += line[i] == '\n';
-        mark.column = line[i] == '\n' ? 0 : mark.column + 1;
-    }
     for (size_t i = 0; i < mark.line && strchr(line, '\n'); i++)
         line = strchr(line, '\n') + 1;
-    if (line[strspn(line, " ")] == '\t')
-        err_usage(reader->err, "the line is indented with a tab, and YAML takes only spaces");
-    else if (memmem(reader->text, (size_t)(line - reader->text) + strcspn(line, "\n"), ":\xc2\xa0",
-                    3))
-        err_usage(reader->err,
-                  "a colon on or above this line has a no-break space (U+00A0) after it");
-    else
-        err_usage(reader->err, "%s", text_or(parser->problem, "not valid YAML"));
+    err_usage(
+        reader->err, "%s",
+        text_or(likely_cause(reader->text, line), text_or(parser->problem, "not valid YAML")));
     return place_error(reader, mark);
 }
 
@@ -168,15 +192,20 @@ static int merge(json_t *mapping, json_t *sources)
     return 0;
 }
 
-static int read_pair(struct reader *reader, json_t *mapping, int depth)
+/* The value of a `<<` that has no quotes goes to `merges`. */
+static int read_pair(struct reader *reader, json_t *mapping, json_t *merges, int depth)
 {
     scoped(arena) struct arena arena = {0};
     yaml_mark_t mark = reader->event.start_mark;
+    bool plain =
+        reader->event.type == YAML_SCALAR_EVENT && reader->event.data.scalar.plain_implicit;
     const json_t *node = json_own(&arena, read_node(reader, YAML_AS_TEXT, depth));
     const char *key = json_string_value(node);
 
     if (!node)
         return -1;
+    if (plain && text_is(key, "<<"))
+        mapping = merges;
     if (!key || json_object_get(mapping, key)) {
         if (key)
             err_usage(reader->err, "the key '%s' is repeated", key);
@@ -193,19 +222,19 @@ static int read_mapping(struct reader *reader, json_t *mapping, int depth)
 {
     scoped(arena) struct arena arena = {0};
     yaml_mark_t mark = reader->event.start_mark;
+    json_t *merges = json_own(&arena, json_object());
 
     for (;;) {
         if (next_event(reader) < 0)
             return -1;
         if (reader->event.type == YAML_MAPPING_END_EVENT)
             break;
-        if (read_pair(reader, mapping, depth) < 0)
+        if (read_pair(reader, mapping, merges, depth) < 0)
             return -1;
     }
 
-    json_t *sources = json_keep(&arena, json_object_get(mapping, "<<"));
+    json_t *sources = json_object_get(merges, "<<");
 
-    json_object_del(mapping, "<<");
     if (sources && merge(mapping, sources) < 0) {
         err_usage(reader->err, "'<<' takes a mapping or a list of mappings");
         return place_error(reader, mark);
@@ -298,12 +327,10 @@ json_t *yaml_parse(struct arena *arena, const char *text, const char *name,
     return NULL;
 }
 
-json_t *yaml_read_mapping(struct arena *arena, const char *path, enum yaml_scalars scalars,
-                          struct err *err)
+json_t *yaml_parse_mapping(struct arena *arena, const char *text, const char *name,
+                           enum yaml_scalars scalars, struct err *err)
 {
-    scoped(arena) struct arena scratch = {0};
-    const char *text = fs_read_text(&scratch, path, err);
-    const json_t *documents = text ? yaml_parse(arena, text, path, scalars, err) : NULL;
+    const json_t *documents = yaml_parse(arena, text, name, scalars, err);
     json_t *first = json_array_get(documents, 0);
 
     if (!documents)
@@ -311,10 +338,19 @@ json_t *yaml_read_mapping(struct arena *arena, const char *path, enum yaml_scala
     if (!first)
         return json_own(arena, json_object());
     if (json_array_size(documents) > 1)
-        err_usage(err, "%s: holds %zu YAML documents, not one", path, json_array_size(documents));
+        err_usage(err, "%s: holds %zu YAML documents, not one", name, json_array_size(documents));
     else if (!json_is_object(first))
-        err_usage(err, "%s: expected lines of the form 'key: value'", path);
+        err_usage(err, "%s: expected lines of the form 'key: value'", name);
     else
         return first;
     return NULL;
+}
+
+json_t *yaml_read_mapping(struct arena *arena, const char *path, enum yaml_scalars scalars,
+                          struct err *err)
+{
+    scoped(arena) struct arena scratch = {0};
+    const char *text = fs_read_text(&scratch, path, err);
+
+    return text ? yaml_parse_mapping(arena, text, path, scalars, err) : NULL;
 }

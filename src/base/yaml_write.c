@@ -6,6 +6,9 @@
 #include <string.h>
 #include <strings.h>
 
+/* Readers look no further for the colon that makes a key of a string. */
+#define PLAIN_KEY_MAX 1024
+
 /* Plainly a word: no YAML reader, old or new, takes it for a number, a truth value or syntax. */
 static bool is_word(const char *text)
 {
@@ -91,6 +94,18 @@ static void write_string(struct buf *out, const char *text)
         write_quoted(out, text);
 }
 
+/* All of a key but its colon. */
+static void write_key(struct buf *out, const char *key, int indent)
+{
+    scoped(buf) struct buf written = {0};
+
+    write_string(&written, key);
+    if (written.len < PLAIN_KEY_MAX)
+        buf_move(out, &written);
+    else
+        buf_printf(out, "? %s\n%*s", written.data, indent, "");
+}
+
 static void write_value(struct buf *out, const json_t *value, int indent);
 
 static void write_mapping(struct buf *out, const json_t *mapping, int indent)
@@ -103,7 +118,7 @@ static void write_mapping(struct buf *out, const json_t *mapping, int indent)
         int inner = json_is_array(value) ? indent : indent + 2;
 
         buf_printf(out, "%*s", pad, "");
-        write_string(out, key);
+        write_key(out, key, indent);
         if (json_object_size(value) || json_array_size(value))
             buf_printf(out, ":\n%*s", inner, "");
         else

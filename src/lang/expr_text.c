@@ -1,6 +1,7 @@
 /* The three kinds of text that hold expressions: settings, quoted strings and template files. */
 #include "lang/expr_private.h"
 
+#include "base/encoding.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -229,6 +230,11 @@ struct expr *expr_parse_template(struct arena *arena, const char *text, size_t *
 {
     struct parser parser = {arena, text, .err = err};
     struct ending ending;
+
+    *fault = utf8_span(text);
+    if (text[*fault])
+        return parser_fail(&parser, *fault, ENCODING_NOT_UTF8);
+
     struct expr *whole = parse_stretch(&parser, &ending);
 
     if (whole && ending.word)

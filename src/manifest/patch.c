@@ -1,7 +1,39 @@
 #include "manifest/patch.h"
 
 #include "base/text.h"
+#include "base/yaml.h"
 #include "manifest/object.h"
+
+/* Whether all that is under a key is text. */
+static bool holds_text(const char *key)
+{
+    return text_among(key, WORDS("annotations", "args", "command", "image", "key", "labels",
+                                 "matchExpressions", "matchLabels", "name", "nodeSelector",
+                                 "subPath", "value", "volumeAttributes")) ||
+           text_ends(key, "Name");
+}
+
+/* `typed` and `spelled` are one value, read with types and without. */
+static json_t *keep_text(json_t *typed, json_t *spelled, bool is_text)
+{
+    const char *key;
+    json_t *value;
+
+    json_each (item, typed)
+        json_array_set(typed, item_at, keep_text(item, json_array_get(spelled, item_at), is_text));
+    json_object_foreach (typed, key, value)
+        json_object_set(typed, key,
+                        keep_text(value, json_at(spelled, key), is_text || holds_text(key)));
+    return is_text && (json_is_number(typed) || json_is_boolean(typed)) ? spelled : typed;
+}
+
+json_t *patch_parse(struct arena *arena, const char *text, const char *name, struct err *err)
+{
+    json_t *spelled = yaml_parse_mapping(arena, text, name, YAML_AS_TEXT, err);
+    json_t *typed = spelled ? yaml_parse_mapping(arena, text, name, YAML_TYPED, err) : NULL;
+
+    return typed ? keep_text(typed, spelled, false) : NULL;
+}
 
 static bool is_named_list(const json_t *value)
 {

@@ -3,6 +3,9 @@
 
 #include "model/job.h"
 
+/* Types values as kubectl does, except where a JobSet takes only text, as in a label. */
+json_t *patch_parse(struct arena *arena, const char *text, const char *name, struct err *err);
+
 /*
  * Maps merge, and null removes a key. Lists whose items all have a `name` merge by it, and an item
  * with `$patch: delete` removes its namesake. Anything else replaces what was there.

@@ -4,7 +4,7 @@
 #include "base/loop.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "base/yaml.h"
+#include "manifest/patch.h"
 #include "model/names.h"
 #include "ops/templates.h"
 #include "target/secrets.h"
@@ -46,7 +46,8 @@ static void warn_of_literal_paths(struct arena *arena, const struct job *job, st
 static int read_patches(struct arena *arena, struct job *job, struct err *err)
 {
     vec_each (path, &job->patch_files) {
-        const json_t *patch = yaml_read_mapping(arena, *path, YAML_TYPED, err);
+        const char *text = fs_read_text(arena, *path, err);
+        const json_t *patch = text ? patch_parse(arena, text, *path, err) : NULL;
 
         if (!patch) {
             err->kind = ERR_USAGE;

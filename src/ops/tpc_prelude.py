@@ -1,4 +1,4 @@
-"""Runs the tpc config that the argument names, and prints its settings as JSON."""
+"""Runs the tpc config on stdin, which the argument names, and prints its settings as JSON."""
 
 import sys
 
@@ -24,8 +24,9 @@ def main(path):
             if value is not None:
                 settings.setdefault(key, value if isinstance(value, bool) else str(value))
 
-    with open(0 if path.startswith("gs://") else path, "rb") as file:
-        source = file.read()
+    source = sys.stdin.buffer.read()
+    if os.isatty(2):
+        os.dup2(2, 0)  # so that it can still ask the user a question
     scope = {name: __import__(name) for name in ("os", "re", "subprocess", "tempfile", "time")}
     scope.update(__name__="tpc_config", __file__=path, configure_tpc=configure_tpc, mlxu=Mlxu())
     with os.fdopen(os.dup(1), "w") as result:

@@ -1,5 +1,6 @@
 #include "ops/tpu_config.h"
 
+#include "base/encoding.h"
 #include "base/fs.h"
 #include "base/proc.h"
 #include "base/text.h"
@@ -28,10 +29,13 @@ char *tpu_config_read(struct arena *arena, const char *path, struct err *err)
     };
     struct google *google = google_open(arena, err);
     const json_t *reply = google ? google_send(arena, google, &request, err) : NULL;
+    char *text =
+        reply ? encoding_decode(arena, json_string_value(reply), json_string_length(reply), err)
+              : NULL;
 
-    if (!reply)
+    if (!text)
         err_wrap(err, "%s", path);
-    return arena_strdup(arena, json_string_value(reply));
+    return text;
 }
 
 json_t *tpu_config_run(struct arena *arena, const char *path, struct err *err)
@@ -40,7 +44,7 @@ json_t *tpu_config_run(struct arena *arena, const char *path, struct err *err)
     const char *source = tpu_config_read(arena, path, err);
     struct proc_run run = {
         WORDS("python3", "-c", tpc_prelude_py, is_remote ? path : path_absolute(arena, path)),
-        .input = is_remote ? source : NULL,
+        .input = source,
         .interactive = true,
     };
     struct proc_result result;

@@ -1,0 +1,209 @@
+"""Each kind of file that people write, saved in each way that their editors save it."""
+
+import json
+from dataclasses import dataclass, field
+
+import pytest
+
+from support.builder import write_files
+
+SUBMIT = "job submit --target kube --image i --dry-run --json"
+JOB = f"{SUBMIT} --name j --command run"
+DEPLOY = "blueprint deploy bp.yaml --dry-run --json"
+
+
+@dataclass
+class Kind:
+    path: str
+    text: str
+    command: str
+    shows: list  # what the output has, once JSON is on one line
+    others: dict = field(default_factory=dict)
+    is_yaml: bool = True
+    needs_utf8: bool = True  # rather than let other bytes through
+
+
+BLUEPRINT = """\
+blueprint_name: saved
+vars:
+  project_id: p
+  deployment_name: d
+  region: us-east5
+  labels: {a: 010, b: no}
+  note: café
+deployment_groups:
+- group: g
+  modules:
+  - id: net
+    source: modules/network/vpc
+    settings:
+      subnetwork_name: nodes
+      secondary_ranges:
+        nodes:
+        - {range_name: pods, ip_cidr_range: 10.4.0.0/14}
+        - {range_name: services, ip_cidr_range: 10.0.32.0/20}
+  - {id: gke, source: modules/scheduler/gke-cluster, use: [net]}
+  - id: account
+    source: modules/project/service-account
+    settings: {name: nodes, project_roles: [viewer], display_name: $(vars.note)}
+"""
+APPLY = """\
+  - id: apply
+    source: modules/management/kubectl-apply
+    use: [gke]
+    settings:
+      apply_manifests: [{source: $(ghpc_stage("a.tftpl")), template_vars: {v: 1.10}}]
+"""
+KUBECONFIG = """\
+# café
+current-context: 1.10
+clusters:
+- {name: no, cluster: {server: "https://127.0.0.1:1"}}
+contexts:
+- name: 1.10
+  context:
+    cluster: no
+    namespace: 010
+"""
+PATCH = """\
+metadata:
+  labels: {a: 010, b: no, c: 1.10}
+spec:
+  replicatedJobs:
+  - name: main-job
+    template:
+      spec:
+        backoffLimit: 5
+        template:
+          spec:
+            hostNetwork: yes
+            containers:
+            - name: workload-container
+              env: [{name: A, value: 1.10}, {name: B, value: café}]
+"""
+TEMPLATE = """\
+apiVersion: jobset.x-k8s.io/v1alpha2
+kind: JobSet
+metadata:
+  name: {{ .WorkloadName }}
+  annotations: {note: café}
+spec:
+  replicatedJobs:
+  {{- range .Containers }}
+  - name: main-job
+    template: {spec: {template: {spec: {containers: [{name: {{ .Name }}, image: i}]}}}}
+  {{- end }}
+"""
+TPC = """\
+# café
+configure_tpc(
+    name="no", zone="z-1", project="p", accelerator_type="v4-8",
+    runtime_version="1.10",
+)
+"""
+IGNORED = {"code/café": "", "code/010": "", "code/kept": ""}
+
+KINDS = {
+    "job": Kind(
+        "job.yaml",
+        "name: no\nnum-nodes: 2\nenv:\n  A: 010\n  B: 1.10\n  C: café\ncommand: run\n",
+        f"{SUBMIT} --file job.yaml",
+        ['"name": "no"', '"value": "010"', '"value": "1.10"', '"value": "café"'],
+    ),
+    "blueprint": Kind("bp.yaml", BLUEPRINT, DEPLOY, ['"a": "010"', '"b": "no"', '"café"']),
+    "deployment": Kind(
+        "d.yaml",
+        "vars:\n  note: café 2\n  labels:\n    a: 020\n    b: off\n",
+        f"{DEPLOY} -d d.yaml",
+        ['"a": "020"', '"b": "off"', '"café 2"'],
+        {"bp.yaml": BLUEPRINT},
+    ),
+    "tftpl": Kind(
+        "a.tftpl",
+        'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n  a: "café ${v}"\n',
+        DEPLOY,
+        ['"a": "café 1.10"'],
+        {"bp.yaml": BLUEPRINT + APPLY},
+    ),
+    "kubeconfig": Kind("kubeconfig", KUBECONFIG, JOB, ['"namespace": "010"', "kube:1.10"]),
+    "patch": Kind(
+        "patch.yaml",
+        PATCH,
+        f"{JOB} --patch patch.yaml",
+        ['"a": "010", "b": "no", "c": "1.10"', '"value": "1.10"', '"hostNetwork": true', ": 5,"],
+    ),
+    "template": Kind(
+        "t/jobset.tmpl", TEMPLATE, f"{JOB} --gke-custom-templates-path t", ['"note": "café"']
+    ),
+    **{
+        name: Kind(
+            f"code/.{name}",
+            f"café\n.{name}\n010\n",
+            "image build --list --build-context code",
+            ["<kept\n>"],
+            IGNORED,
+            is_yaml=False,
+            needs_utf8=False,
+        )
+        for name in ("dockerignore", "gitignore")
+    },
+    "tpc": Kind(
+        "conf.py",
+        TPC,
+        "tpc create conf.py --dry-run --json",
+        ["nodeId=no", '"runtimeVersion": "1.10"'],
+        is_yaml=False,
+        needs_utf8=False,
+    ),
+}
+
+SAVES = {
+    "byte-order mark": lambda text: text.encode("utf-8-sig"),
+    "files joined": lambda text: text.replace("\n", "\n\ufeff", 1).encode("utf-8-sig"),
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
+    "UTF-16 and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 with no mark": lambda text: text.encode("utf-16-be"),
+    "UTF-32": lambda text: text.encode("utf-32"),
+    "trailing blanks": lambda text: (text.replace("\n", "  \n") + " \n\n").encode(),
+    "no final newline": lambda text: text.rstrip("\n").encode(),
+}
+
+
+def read(muster, kind, data, code=0):
+    write_files(muster.cwd, {**kind.others, kind.path: data})
+    done = muster(*kind.command.split(), env={"KUBECONFIG": "kubeconfig"}, code=code)
+    out = json.dumps(done.json, ensure_ascii=False) if done.out.startswith("{") else done.out
+    return f"<{out}>{done.err}"
+
+
+@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
+def test_a_file_means_the_same_however_it_was_saved(muster, kind):
+    clean = read(muster, kind, kind.text)
+    assert [part for part in kind.shows if part not in clean] == []
+    for way, save in SAVES.items():
+        assert read(muster, kind, save(kind.text)) == clean, way
+
+
+@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
+def test_a_file_that_cannot_be_read_gets_its_cause(muster, kind):
+    causes = {
+        "line 2 has a NUL byte": kind.text.replace("\n", "\n\0", 1).encode(),
+        "starts as UTF-16LE": kind.text.encode("utf-16")[:-1],
+    }
+    if kind.needs_utf8:
+        causes["not in UTF-8"] = kind.text.encode("cp1252")
+    if kind.is_yaml:
+        causes["indented with a tab"] = kind.text.replace("\n  ", "\n\t").encode()
+        causes["Markdown fence"] = f"```yaml\n{kind.text}```\n".encode()
+    for cause, data in causes.items():
+        said = read(muster, kind, data, code=None)
+        assert cause in said and kind.path.rpartition("/")[2] in said, said
+
+
+def test_a_tpc_config_may_be_a_pipe_or_ask_a_question(muster):
+    planned = muster("tpc", "create", "/dev/stdin", "--dry-run", "--json", input=TPC).json
+    assert planned["steps"][0]["url"].endswith("nodeId=no")
+    write_files(muster.cwd, {"conf.py": TPC.replace('"no"', 'input("Which? ")')})
+    words = ["tpc", "create", "conf.py", "--dry-run", "--json"]
+    assert "nodeId=typed" in muster.on_terminal(*words, after="Which?", answer="typed\n").out
