@@ -37,22 +37,13 @@ static void say_nothing(struct report *report, enum report_level level, const ch
     require(text);
 }
 
-static void run_once(const struct fuzz_target *target, const char *data, size_t len)
+void fuzz_run(const struct fuzz_target *target, const char *data, size_t len)
 {
     scoped(arena) struct arena arena = {0};
     scoped(err) struct err err = {0};
     struct report report = {.say = say_nothing};
 
     target->run(&(struct trial){arena_strndup(&arena, data, len), len, &arena, &report, &err});
-}
-
-void fuzz_run(const struct fuzz_target *target, const char *data, size_t len)
-{
-    run_once(target, data, len);
-    for (const char *end; target->by_line && (end = memchr(data, '\n', len)); data = end + 1) {
-        run_once(target, data, (size_t)(end - data));
-        len -= (size_t)(end + 1 - data);
-    }
 }
 
 void fuzz_fail(const char *file, int line, const char *property)

@@ -17,7 +17,7 @@ struct fuzz_target {
     const char *name; /* also of its folder in corpus/ */
     void (*run)(const struct trial *trial);
     const char *vocabulary; /* the files under src/ whose strings make a dictionary for it */
-    bool by_line;           /* it also gets each line alone, so that one file holds many seeds */
+    bool by_line;           /* each line of its seeds is an input, so that one file holds many */
 };
 
 /* Each table is ended by a zeroed row, and the list of them by NULL. */

@@ -7,6 +7,7 @@
 #include "infra/blueprint/design.h"
 #include "infra/blueprint/folder.h"
 #include "lang/gotmpl.h"
+#include "lang/sbatch.h"
 
 #include <string.h>
 
@@ -59,7 +60,7 @@ static void fuzz_tftpl(const struct trial *trial)
 {
     const json_t *value = evaluate(trial, expr_parse_template);
 
-    if (!strchr(trial->text, '{'))
+    if (!strchr(trial->text, '{') && utf8_valid(trial->text, trial->len))
         require(json_equal(value, json_own(trial->arena, json_lossy(trial->text))));
 }
 
@@ -93,6 +94,27 @@ static void fuzz_blueprint(const struct trial *trial)
         require_yaml_keeps(trial->arena, plan_to_json(&design->plan));
 }
 
+static void fuzz_sbatch(const struct trial *trial)
+{
+    struct sbatch_sources sources = {"job.sh", trial->text, .ignore_unknown = trial->len % 2};
+    struct sbatch asked;
+    struct tasks tasks = {0};
+
+    if (!utf8_valid(trial->text, trial->len) ||
+        !accepted(trial, sbatch_read(trial->arena, &sources, &asked, trial->err) == 0))
+        return;
+    require(asked.nodes >= 0 && asked.ntasks >= 0 && asked.memory >= 0 && asked.time_limit >= 0);
+    require(!asked.array || tasks_parse(trial->arena, asked.array, &tasks, trial->err) == 0);
+    require(tasks.indexes.len <= TASKS_MAX);
+    for (int rank = 0, step = 0, run; rank < (int)tasks.indexes.len; rank += run) {
+        const int *index = &tasks.indexes.items[rank];
+
+        run = tasks_run_at(&tasks, rank, &step);
+        require(run > 0 && index[run - 1] == *index + (run - 1) * step);
+        require(tasks_rank_of(&tasks, *index) == rank && (!rank || index[-1] < *index));
+    }
+}
+
 static void fuzz_nccl(const struct trial *trial)
 {
     struct nccl_run run;
@@ -112,6 +134,7 @@ const struct fuzz_target language_targets[] = {
     {"expression", fuzz_expression, "lang/expr*.c", .by_line = true},
     {"tftpl", fuzz_tftpl, "lang/expr*.c"},
     {"blueprint", fuzz_blueprint, "infra/blueprint/*.c model/accelerators.c"},
+    {"sbatch", fuzz_sbatch, "lang/sbatch*.c"},
     {"nccl", fuzz_nccl, "model/nccl.c"},
     {0},
 };

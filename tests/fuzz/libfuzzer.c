@@ -1,4 +1,4 @@
-/* libFuzzer's entry, for --target=NAME. With no target it prints each one's name and vocabulary. */
+/* libFuzzer's entry, for --target=NAME. With no target it prints the table of them. */
 #include "fuzz.h"
 
 #include "base/text.h"
@@ -17,7 +17,7 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
 
     fuzz_target_each (target) {
         if (!name)
-            printf("%s %s\n", target->name, target->vocabulary);
+            printf("%s %d %s\n", target->name, target->by_line, target->vocabulary);
         else if (text_is(name, target->name))
             chosen = target;
     }

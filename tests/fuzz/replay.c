@@ -4,6 +4,7 @@
 #include "base/fs.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static void replay(const struct fuzz_target *target, int corpus)
 {
@@ -19,6 +20,10 @@ static void replay(const struct fuzz_target *target, int corpus)
 
         fprintf(stderr, "%s\n", path);
         require(data);
+        for (const char *end; target->by_line && (end = memchr(data, '\n', len)); data = end + 1) {
+            fuzz_run(target, data, (size_t)(end - data));
+            len -= (size_t)(end + 1 - data);
+        }
         fuzz_run(target, data, len);
     }
 }

@@ -1,6 +1,7 @@
 /* What servers, hosts and containers send. JSON is given as YAML, which mutations break less. */
 #include "fuzz.h"
 
+#include "base/conceal.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "base/yaml.h"
@@ -23,6 +24,8 @@
 
 /* Deep enough that a link which led out of it would still be in the scratch directory. */
 #define UNPACKED "tar/1/2/3/4/5/6/7/unpacked"
+
+#define TOKEN "ya29.a-token-that-a-server-quotes"
 
 #define FILL(field, text) memcpy(field, text, MIN(strlen(text), sizeof(field)))
 
@@ -156,11 +159,11 @@ static void fuzz_google_error(const struct trial *trial)
     const json_t *error = parse_reply(trial);
     int status = fault_http_status(json_int(error, 0, "code"));
 
+    conceal_add(TOKEN);
     err_fail(trial->err, "%s", text_or(fault_message(trial->arena, error), "no message"));
     accepted(trial, fault_advise(fault_classify(error, status), error, &context, trial->err) == 0);
     err_fail(trial->err, "<%s>", trial->text);
-    fault_conceal(trial->err, "ya29.the-token");
-    require(!strstr(trial->err->message, "ya29.the-token"));
+    require(!strstr(trial->err->message, TOKEN));
 }
 
 /* A registry's WWW-Authenticate header. */
