@@ -1,4 +1,5 @@
 sources += files(
+  'marker.c',
   'reference.c',
   'registry.c',
   'registry_auth.c',

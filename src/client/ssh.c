@@ -6,6 +6,7 @@
 #include "base/loop.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "client/marker.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -126,24 +127,6 @@ static int deliver(struct session *self, enum ssh_stream stream, size_t len, str
     return 0;
 }
 
-/* Cuts FAREWELL out, and returns how much of the text comes before anything that may begin it. */
-static size_t take_farewell(struct session *self)
-{
-    struct buf *held = &self->held[SSH_ERR];
-    size_t len = strlen(FAREWELL);
-    char *found = memmem(held->data, held->len, FAREWELL, len);
-
-    if (found) {
-        memmove(found, found + len, held->len - (size_t)(found - held->data) - len);
-        buf_truncate(held, held->len - len);
-        self->exited_255 = true;
-    }
-    len = MIN(len, held->len);
-    while (len && memcmp(held->data + held->len - len, FAREWELL, len) != 0)
-        len--;
-    return held->len - len;
-}
-
 /* Returns 1 if there was something to read, 0 if not, or -1. */
 static int receive(struct session *self, enum ssh_stream stream, struct err *err)
 {
@@ -163,9 +146,10 @@ static int receive(struct session *self, enum ssh_stream stream, struct err *err
         buf_consume(held, (size_t)(found - held->data) + sizeof GREETING);
         self->greeted[stream] = true;
     }
-    if (deliver(self, stream, stream == SSH_ERR ? take_farewell(self) : held->len, err) < 0)
-        return -1;
-    return 1;
+
+    size_t len = stream == SSH_ERR ? marker_take(held, FAREWELL, &self->exited_255) : held->len;
+
+    return deliver(self, stream, len, err) < 0 ? -1 : 1;
 }
 
 static void transmit(struct session *self)

@@ -236,10 +236,16 @@ char *wrapper_script(struct arena *arena, const struct job *job, const struct va
     return buf_copy(arena, &out);
 }
 
-struct strs wrapper_exec_prefix(struct arena *arena, const json_t *container, bool on_terminal)
+/*
+ * containerd cuts the input off when the output closes, as in `cat >file`, so sh holds it. And if
+ * input is left unread, containerd hangs or reports success, so sh asks for its end and reads it.
+ */
+static const char exec_with_input[] = "(exec \"$@\"); _m_code=$?; printf '" WRAPPER_EXEC_ENDED
+                                      "' >&2; cat >/dev/null 2>&1; exit $_m_code";
+
+struct strs wrapper_exec_prefix(struct arena *arena, const json_t *container, bool piped)
 {
-    /* containerd cuts the input off when the output closes, as in `cat >file`, so sh holds it. */
-    const char *run = on_terminal ? "exec \"$@\"" : "(exec \"$@\"); exit $?";
+    const char *run = piped ? exec_with_input : "exec \"$@\"";
     const char *script = json_string_value(json_array_get(json_at(container, "command"), 2));
     const char *begin = script ? strstr(script, VARIABLES_BEGIN) : NULL;
     const char *end = begin ? strstr(begin, VARIABLES_END) : NULL;

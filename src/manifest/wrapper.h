@@ -31,8 +31,13 @@ char *wrapper_script(struct arena *arena, const struct job *job, const struct va
  */
 int wrapper_limit_code(const struct job *job);
 
-/* The words that give a command the variables of this container's worker; none if not ours. */
-struct strs wrapper_exec_prefix(struct arena *arena, const json_t *container, bool on_terminal);
+#define WRAPPER_EXEC_ENDED "\036muster-ended"
+
+/*
+ * The words that give a command the variables of this container's worker; none if not ours. If it
+ * is `piped` its input, WRAPPER_EXEC_ENDED follows it on stderr, and the input must then be ended.
+ */
+struct strs wrapper_exec_prefix(struct arena *arena, const json_t *container, bool piped);
 
 /* Whether a container runs it. Those of Pathways and of custom templates may not. */
 bool wrapper_is_in(const json_t *container);

@@ -73,9 +73,7 @@ def test_exec(muster, flags):
     assert job("exec", "j", "--", "cat", input=BLOB).raw == BLOB
     job.sh("exec cat >blob", input=BLOB)
     assert job.sh("wc -c <blob; rm blob").out == f"{len(BLOB)}\n"
-    # A cluster may hang if a command ends while much of its input is still on the way.
-    unread = BLOB[:100] if "kube" in flags[0] else BLOB
-    assert job("exec", "j", "--", "head", "-c", 3, input=unread).raw == BLOB[:3]
+    assert job.sh("head -c 3; sleep 0.5; exit 3", input=BLOB * 8, code=3).raw == BLOB[:3]
     assert job("exec", "j", input="echo $((6 * 7))\n").out == "42\n"
     assert "nonesuch" in job("exec", "j", "--", "nonesuch", code=127).err
     assert "has no worker 3" in job.sh("true", "-w", 3, code=2).err

@@ -1,6 +1,7 @@
 #include "client/kube/stream.h"
 
 #include "base/text.h"
+#include "client/marker.h"
 #include "client/websocket.h"
 
 #include <string.h>
@@ -43,6 +44,7 @@ struct stream {
     struct kube_exec exec;
     struct winsize size;
     bool framed;
+    struct buf held_err; /* what may yet turn out to be `exec.enough` */
 
     size_t skipped[FORWARD_LANES];
     int64_t last_heard;
@@ -50,7 +52,10 @@ struct stream {
 
 static void release(void *data)
 {
-    buf_release(&((struct stream *)data)->verdict);
+    struct stream *self = data;
+
+    buf_release(&self->verdict);
+    buf_release(&self->held_err);
 }
 
 static struct stream *new_stream(struct arena *arena, struct kube *kube,
@@ -117,7 +122,7 @@ static void finish(struct stream *self)
 static void take_exec_message(void *context, const char *data, size_t len)
 {
     struct stream *self = context;
-    struct buf *lanes[] = {NULL, &self->channel.out, &self->channel.err, &self->verdict};
+    struct buf *lanes[] = {NULL, &self->channel.out, &self->held_err, &self->verdict};
 
     if (len && data[0] >= EXEC_OUT && data[0] <= EXEC_STATUS)
         buf_add(lanes[(int)data[0]], data + 1, len - 1);
@@ -182,6 +187,7 @@ static void conclude_exec(struct stream *self)
         open_exec(self, V4);
         return;
     }
+    buf_move(&self->channel.err, &self->held_err);
     finish(self);
     if (self->socket->protocol)
         read_exit_status(self);
@@ -199,11 +205,27 @@ static bool send_size(struct stream *self)
     return true;
 }
 
+static void pass_err_on(struct stream *self)
+{
+    struct channel *channel = &self->channel;
+    struct buf *held = &self->held_err;
+    size_t len = self->exec.enough ? marker_take(held, self->exec.enough, &channel->input_refused)
+                                   : held->len;
+
+    buf_add(&channel->err, held->data, len);
+    buf_consume(held, len);
+    if (channel->input_refused) {
+        buf_truncate(&channel->input, 0);
+        channel->input_ends = true;
+    }
+}
+
 static bool step_exec(struct channel *channel)
 {
     struct stream *self = container_of(channel, struct stream, channel);
     bool moved = websocket_step(self->socket, channel);
 
+    pass_err_on(self);
     /* The status comes last, so there is no need to wait for the server to close. */
     if (self->socket->call.done || status_of(self)) {
         conclude_exec(self);

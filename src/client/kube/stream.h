@@ -9,6 +9,7 @@ struct kube_exec {
     const char *const *argv;
     bool has_input;
     const struct winsize *terminal; /* NULL for none */
+    const char *enough; /* if set, this word on stderr ends the input, and is not passed on */
 };
 
 /*

@@ -28,14 +28,15 @@ static struct channel *exec_in_worker(struct access *access, struct arena *arena
 {
     struct kube_access *self = container_of(access, struct kube_access, access);
     const struct worker_pod *worker = &self->job.roster.workers[rank];
-    struct strs argv =
-        wrapper_exec_prefix(arena, container_spec(&self->job, rank), request->terminal != NULL);
+    bool piped = request->has_input && !request->terminal;
+    struct strs argv = wrapper_exec_prefix(arena, container_spec(&self->job, rank), piped);
+    const char *ended = piped && argv.len ? WRAPPER_EXEC_ENDED : NULL;
 
     (void)err;
     strs_extend(arena, &argv, request->argv);
     return kube_exec(arena, self->kube,
                      &(struct kube_exec){object_name(worker->pod), worker->container, argv.items,
-                                         request->has_input, request->terminal});
+                                         request->has_input, request->terminal, ended});
 }
 
 static struct channel *connect_to_worker(struct access *access, struct arena *arena, int rank,
