@@ -121,7 +121,9 @@ json_t *json_parse(struct arena *arena, const char *text, size_t len, struct err
         err_fail(err, "once parsed, it is larger than the limit of %zu MiB", TREE_MAX / MIB);
         return NULL;
     }
-    if (!value) {
+    if (!value && len && *text == '<') {
+        err_fail(err, "not valid JSON but a web page, perhaps from a proxy");
+    } else if (!value) {
         /* jansson quotes the text near the fault, which may be a token. */
         char *near = strstr(error.text, " near ");
 

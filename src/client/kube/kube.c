@@ -132,6 +132,17 @@ bool kube_kind_is_missing(const struct http_call *call)
            !json_text(status_of(&arena, call), "details", "name");
 }
 
+/* Or else "{}" would pass for a job that runs, and for one that has been cancelled. */
+static bool is_api_reply(const json_t *reply)
+{
+    const json_t *items = json_at(reply, "items");
+
+    if (items)
+        return json_is_array(items) || json_is_null(items);
+    return json_text(reply, "kind") || json_text(reply, "metadata", "name") ||
+           json_text(reply, "gitVersion");
+}
+
 json_t *kube_wait(struct arena *arena, struct http_call *call, struct err *err)
 {
     if (http_wait(call, err) < 0 || (!http_ok(call) && kube_refusal(call, err) < 0))
@@ -139,7 +150,7 @@ json_t *kube_wait(struct arena *arena, struct http_call *call, struct err *err)
 
     json_t *reply = status_of(arena, call);
 
-    if (!json_is_object(reply)) {
+    if (!is_api_reply(reply)) {
         http_refusal(call, NULL, err);
         err_wrap(err, "the reply is not the JSON of a Kubernetes API server");
         return NULL;
