@@ -5,6 +5,10 @@
 
 #include <string.h>
 
+/* Of all together. Linux seldom starts a process with more. */
+#define VARIABLES_MAX 10000
+#define VARIABLES_SIZE_MAX (2 * MIB)
+
 static const char *value_of(const struct job *job, const struct pairs *env, const char *name)
 {
     const char *earlier = pairs_get(env, name);
@@ -38,7 +42,7 @@ static char *expand(struct arena *arena, const struct job *job, const struct pai
 }
 
 static int read_env(struct arena *arena, const struct job *job, const char *arg, struct pairs *env,
-                    struct err *err)
+                    size_t *total, struct err *err)
 {
     const char *value, *name = text_cut(arena, arg, '=', &value);
 
@@ -51,15 +55,29 @@ static int read_env(struct arena *arena, const struct job *job, const char *arg,
     value = expand(arena, job, env, value);
     if (strlen(value) > JOB_TEXT_MAX)
         return err_usage(err, "%s is larger than the limit of %zu KiB", name, JOB_TEXT_MAX / KIB);
+    if ((*total += strlen(value)) > VARIABLES_SIZE_MAX)
+        return err_usage(err, "together they are larger than the limit of %zu MiB",
+                         VARIABLES_SIZE_MAX / MIB);
     pairs_set(arena, env, name, value);
     return 0;
+}
+
+static int check_count(const struct strs *args, struct err *err)
+{
+    if (args->len <= VARIABLES_MAX)
+        return 0;
+    return err_usage(err, "%zu variables are more than the limit of %d", args->len, VARIABLES_MAX);
 }
 
 int variables_parse(struct arena *arena, const struct job *job, const struct strs *args,
                     struct pairs *env, struct err *err)
 {
+    size_t total = 0;
+
+    if (check_count(args, err) < 0)
+        return -1;
     vec_each (arg, args) {
-        if (read_env(arena, job, *arg, env, err) < 0)
+        if (read_env(arena, job, *arg, env, &total, err) < 0)
             return -1;
     }
     return 0;
@@ -86,6 +104,8 @@ int variables_read(struct arena *arena, struct job *job, struct err *err)
 {
     if (variables_parse(arena, job, &job->env_args, &job->env, err) < 0)
         return job_blame(job, "env", err);
+    if (check_count(&job->secret_args, err) < 0)
+        return job_blame(job, "secret", err);
     vec_each (arg, &job->secret_args) {
         if (read_secret(arena, job, *arg, err) < 0)
             return job_blame(job, "secret", err);
