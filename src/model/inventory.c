@@ -17,6 +17,7 @@ struct inventory inventory_of_gke(struct arena *arena, const json_t *cluster)
         .version = json_text(cluster, "currentMasterVersion"),
         .lacks_bucket_driver = !json_flag(addons, "gcsFuseCsiDriverConfig", "enabled"),
         .lacks_checkpointing = !json_flag(addons, "highScaleCheckpointingConfig", "enabled"),
+        .autopilot = json_flag(cluster, "autopilot", "enabled"),
     };
 
     json_each (resource, json_at(cluster, "nodePools")) {
@@ -34,8 +35,7 @@ struct inventory inventory_of_gke(struct arena *arena, const json_t *cluster)
     }
 
     /* Autopilot makes whatever a pod asks for. */
-    bool bounded =
-        !json_flag(cluster, "autopilot", "enabled") && (inventory.pools.len || inventory.limits);
+    bool bounded = !inventory.autopilot && (inventory.pools.len || inventory.limits);
 
     inventory.knowledge = bounded ? KNOWN_POOLS : KNOWN_NOTHING;
     if (!bounded)

@@ -25,6 +25,7 @@ struct inventory {
     const json_t *limits; /* of node auto-provisioning, by resource type; NULL if that is off */
 
     bool lacks_bucket_driver, lacks_checkpointing;
+    bool autopilot; /* which refuses pods that use the host's network or mention a pool */
 
     /* Each pair is a flag that says that the cluster was asked, and what it answered. */
     bool kueue_known;

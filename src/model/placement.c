@@ -189,7 +189,8 @@ static void spare_default_pool(const struct fitting *fitting)
     const struct job *job = fitting->job;
     struct node_choice *choice = &fitting->placement->workers;
 
-    if (!job->hardware.shape.kind || hardware_constraint(&job->hardware, NODE_POOL))
+    if (!job->hardware.shape.kind || fitting->inventory->autopilot ||
+        hardware_constraint(&job->hardware, NODE_POOL))
         return;
 
     struct pool_refs with = fit_pools(fitting, choice);

@@ -153,7 +153,8 @@ int wiring_plan(const struct fitting *fitting, const struct pool_refs *pools, st
     if (machine && machine->fabric)
         plan_fabric(fitting, machine, pools->len ? pools->items[0] : NULL);
     placement->close_together = wiring_is_placed(job, fitting->inventory);
-    placement->host_network = !placement->fabric && has_whole_hosts(job, pools);
+    placement->host_network =
+        !placement->fabric && !fitting->inventory->autopilot && has_whole_hosts(job, pools);
     if (mounts_have(&job->mounts, MOUNT_BUCKET))
         plan_buckets(fitting);
     return 0;

@@ -137,6 +137,13 @@ def test_no_whole_cpu_is_asked_of_a_machine_that_offers_less(muster, machine, cp
 
 
 @pytest.mark.standin_off
+def test_autopilot_is_asked_for_no_pool_and_no_host_network(cloud):
+    cloud.gke.resource["autopilot"] = {"enabled": True}
+    spec = pod_of(cloud.submit("j", "--compute-type", "v6e-16").jobset)["spec"]
+    assert spec["nodeSelector"][G + "gke-tpu-topology"] == "4x4"
+    assert not spec.keys() & {"hostNetwork", "affinity"}
+
+
 def test_auto_provisioning_is_held_to_its_limits(cloud):
     cloud.pool("default-pool", "e2-standard-4")
     cloud.auto_provision(cpu=100, memory=1000, tpu_v6e_slice=16)
