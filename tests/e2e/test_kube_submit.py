@@ -231,6 +231,14 @@ def test_a_lost_reply_is_not_a_failed_submit(submit, kube):
     assert owner["uid"] == kube.get("JobSet", "lucky")["metadata"]["uid"]
 
 
+def test_anothers_service_would_leave_the_workers_without_names(submit, kube):
+    for name, selector in {"serve": "app", "again": "jobset.sigs.k8s.io/jobset-name"}.items():
+        kube.add("Service", name, spec={"clusterIP": "None", "selector": {selector: name}})
+    assert "has a Service of that name" in submit("serve", "--num-nodes", 2, code=1).err
+    submit("serve", "--dry-run=server")
+    submit("again", "--num-nodes", 2, "--dry-run=server")
+
+
 def test_a_create_that_loses_the_race_for_a_quota_is_sent_again(submit, kube):
     lost = 'Operation cannot be fulfilled on resourcequotas "q": the object has been modified'
     faults = [Reply(409, {"kind": "Status", "reason": "Conflict", "message": lost})] * 2

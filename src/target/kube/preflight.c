@@ -1,6 +1,7 @@
 #include "target/kube/preflight.h"
 
 #include "base/text.h"
+#include "manifest/keys.h"
 #include "manifest/object.h"
 #include "manifest/observe.h"
 #include "manifest/queues.h"
@@ -45,6 +46,16 @@ const json_t *leftover_of(struct arena *arena, struct http_call *call)
     return json_array_get(json_at(kube_wait(arena, call, &unknown), "items"), 0);
 }
 
+/* The Service that gives the workers their names, unless the job has chosen one itself. */
+static struct http_call *start_service(struct preflight *self, const json_t *jobset)
+{
+    if (layout_of(self->arena, jobset).pods < 2 ||
+        json_at(jobset, "spec", "network", "subdomain") ||
+        json_is_false(json_at(jobset, "spec", "network", "enableDNSHostnames")))
+        return NULL;
+    return start_get(self, &(struct kube_kind){"v1", "services"}, self->job->name);
+}
+
 struct preflight preflight_start(struct arena *arena, struct target *target, const struct job *job,
                                  const json_t *jobset)
 {
@@ -52,6 +63,7 @@ struct preflight preflight_start(struct arena *arena, struct target *target, con
     struct kube *kube = kube_of(target);
 
     self.namesake = start_get(&self, &kube_jobsets, job->name);
+    self.service = start_service(&self, jobset);
     self.leftovers = leftovers_start(arena, kube, job->name);
     for (size_t i = 0; i < KUEUE_VERSIONS; i++) {
         struct kube_kind queues = {kueue_versions[i], "localqueues"};
@@ -94,6 +106,23 @@ static int check_namesake(struct preflight *self, struct err *err)
         return target_name_taken(self->target, &status, err);
     self->replaces = status.id;
     return 0;
+}
+
+/* JobSet takes any Service of its name for its own, and the workers then never find each other. */
+static int check_service(struct preflight *self, struct err *err)
+{
+    scoped(err) struct err unread = {0};
+    const json_t *service = self->service ? kube_wait(self->arena, self->service, &unread) : NULL;
+    const char *name = self->job->name;
+
+    if (!service ||
+        text_is(json_text(service, "spec", "selector", JOBSET_KEY("jobset-name")), name))
+        return 0;
+    err_fail(err,
+             "%s: namespace %s has a Service of that name, which the job needs for its "
+             "workers' addresses",
+             name, kube_of(self->target)->namespace);
+    return err_hint(err, "choose another --name");
 }
 
 static int check_job_trial(struct preflight *self, struct http_call *trial, struct err *err)
@@ -258,7 +287,7 @@ int preflight_finish(struct preflight *self, struct manifest_facts *facts, struc
 {
     size_t kueue = 0;
 
-    if (check_namesake(self, err) < 0)
+    if (check_namesake(self, err) < 0 || check_service(self, err) < 0)
         return -1;
     vec_each (trial, &self->job_trials) {
         if (check_job_trial(self, *trial, err) < 0)

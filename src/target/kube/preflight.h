@@ -37,6 +37,7 @@ struct preflight {
     struct target *target;
     const struct job *job;
     struct http_call *namesake, *pod_priority;
+    struct http_call *service; /* NULL if the workers need no names */
     struct leftovers leftovers;
     struct kube_list queues[KUEUE_VERSIONS];
     struct http_call *queue_priorities[KUEUE_VERSIONS];
