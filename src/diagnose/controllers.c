@@ -26,8 +26,9 @@ bool check_template(struct exam *exam)
 {
     const struct snapshot *snapshot = exam->snapshot;
     const json_t *jobs = snapshot_of(snapshot, PART_JOBS, exam->jobset);
-    const json_t *event =
-        event_latest(snapshot_of(snapshot, PART_EVENTS, exam->jobset), WORDS("JobCreationFailed"));
+    const json_t *event = event_latest(
+        snapshot_of(snapshot, PART_EVENTS, exam->jobset),
+        WORDS("JobCreationFailed", "HeadlessServiceCreationFailed", "PVCCreationFailed"));
     const char *message = json_text(event, "message");
 
     if (!event || (int)json_array_size(jobs) >= exam->roster->layout.slices)

@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-#define EXCLUSIVE_KEY "alpha." JOBSET_KEY("exclusive-topology")
-
 struct nodes {
     VEC_OF(const json_t *);
 };
@@ -269,10 +267,19 @@ static bool check_count(struct search *self, json_t *requests, int64_t pods)
     return found_hint(exam, "unless its workers can take turns, submit a smaller job or add nodes");
 }
 
+static const char *exclusive_level(const json_t *jobset, const struct role *role)
+{
+    const json_t *replicated =
+        json_where(json_at(jobset, "spec", "replicatedJobs"), "name", text_or(role->name, ""));
+
+    return text_or(object_mark(json_at(replicated, "template"), EXCLUSIVE_ANNOTATION),
+                   object_mark(jobset, EXCLUSIVE_ANNOTATION));
+}
+
 static bool check_nodes(struct search *self)
 {
     const struct role *role = self->suspect->role;
-    const char *level = object_mark(self->exam->jobset, EXCLUSIVE_KEY);
+    const char *level = exclusive_level(self->exam->jobset, role);
     json_t *requests = match_requests(self->exam->arena, self->spec);
     bool is_follower = level && json_at(self->spec, "nodeSelector", level);
     int64_t together = status_is_array(self->exam->status) ? 1 : role->pods;

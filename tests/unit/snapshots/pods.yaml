@@ -186,3 +186,30 @@ cases:
       status: {phase: Running}
     expect: [running, true]
     says: [1 of 1 worker is running]
+
+  a quota of Services keeps the Jobs from being made:
+    jobset: *jobset
+    events:
+      - involvedObject: {uid: job}
+        reason: HeadlessServiceCreationFailed
+        lastTimestamp: "11:59"
+        message: 'services "train" is forbidden: exceeded quota: q, requested: services=1'
+    expect: [namespace-quota, null]
+    says: [services=1]
+
+  one replicated job alone asks for exclusive placement:
+    jobset:
+      <<: *jobset
+      spec:
+        replicatedJobs:
+          - name: w
+            template:
+              metadata: {annotations: {alpha.jobset.sigs.k8s.io/exclusive-topology: pool}}
+              spec: {template: {spec: {containers: [{name: c}]}}}
+    nodes: [{metadata: {name: n, labels: {pool: a}}}]
+    pod:
+      status:
+        phase: Pending
+        conditions: [{type: PodScheduled, status: "False", message: pod anti-affinity rules}]
+    expect: [exclusive-placement, true]
+    says: [a pool to itself]
