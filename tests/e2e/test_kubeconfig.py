@@ -167,6 +167,23 @@ def test_a_proxy_is_taken_from_the_file_or_the_environment(reach, kube):
     assert proxy.targets == [f"{HOST}:{PORT}"] * 2
 
 
+class Socks(Handler):
+    """Notes whom it is asked to reach, and hangs up."""
+
+    def handle(self):
+        self.rfile.read(self.rfile.read(2)[1])
+        self.wfile.write(b"\5\0")
+        self.server.asked = self.rfile.read(self.rfile.read(5)[4])
+
+
+def test_a_socks_proxy_resolves_the_servers_name(reach, kube):
+    with Server(Socks) as proxy:
+        cluster(kube)["proxy-url"] = proxy.url.replace("http", "socks5")
+        cluster(kube)["server"] = "https://cluster.invalid"
+        reach(code=1)
+    assert proxy.asked == b"cluster.invalid"
+
+
 def test_a_pod_uses_its_own_account(reach, muster, kube):
     enter = ["unshare", "--map-root-user", "--mount"]
     if subprocess.run([*enter, "true"], capture_output=True).returncode:

@@ -122,6 +122,15 @@ static int read_user(struct arena *arena, const struct kube_context *context, st
     return 0;
 }
 
+/* kubectl has a SOCKS proxy resolve the server's name, which may be known only behind it. */
+static const char *proxy_of(struct arena *arena, const json_t *cluster)
+{
+    const char *url = text_or(json_text(cluster, "proxy-url"), NULL);
+    const char *socks = text_after(url, "socks5://");
+
+    return socks ? arena_printf(arena, "socks5h://%s", socks) : url;
+}
+
 int kubeconfig_connect(struct arena *arena, const struct kube_context *context, struct kube *kube,
                        struct err *err)
 {
@@ -136,7 +145,7 @@ int kubeconfig_connect(struct arena *arena, const struct kube_context *context, 
     kube->server = server;
     kube->route = (struct http_route){
         .server_name = text_or(json_text(cluster, "tls-server-name"), NULL),
-        .proxy = text_or(json_text(cluster, "proxy-url"), NULL),
+        .proxy = proxy_of(arena, cluster),
         .insecure = text_among(insecure, WORDS("true", "yes", "on")),
     };
     /* As with kubectl, credentials never travel in the clear. */

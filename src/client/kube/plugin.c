@@ -85,7 +85,7 @@ static const char *exec_info(struct arena *arena, const struct plugin *self, boo
 
         json_put_text(info, json_text(self->cluster, "server"), "spec", "cluster", "server");
         json_put_text(info, self->route->server_name, "spec", "cluster", "tls-server-name");
-        json_put_text(info, self->route->proxy, "spec", "cluster", "proxy-url");
+        json_put_text(info, json_text(self->cluster, "proxy-url"), "spec", "cluster", "proxy-url");
         json_put_text(info, ca ? base64_encode(arena, ca, strlen(ca)) : NULL, "spec", "cluster",
                       "certificate-authority-data");
         if (self->route->insecure)
