@@ -181,7 +181,10 @@ struct blob base_image_layer(const json_t *descriptor)
 
 bool base_image_layer_is_foreign(const json_t *descriptor)
 {
-    return json_array_size(json_at(descriptor, "urls")) > 0;
+    const char *type = text_or(json_text(descriptor, "mediaType"), "");
+
+    return json_array_size(json_at(descriptor, "urls")) > 0 &&
+           (strstr(type, ".foreign.") || strstr(type, ".nondistributable."));
 }
 
 bool base_image_runs_as_root(const struct base_image *base)

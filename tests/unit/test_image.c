@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "client/reference.h"
 #include "client/registry_auth.h"
+#include "image/base_image.h"
 #include "image/glob.h"
 #include "image/layers.h"
 
@@ -204,6 +205,26 @@ TEST(states_that_could_hide_an_edit_are_not_cached)
     }
 }
 
+TEST(a_layer_is_foreign_by_its_type_and_its_urls)
+{
+    static const struct {
+        const char *type, *url;
+        bool foreign;
+    } cases[] = {
+        {"application/vnd.docker.image.rootfs.foreign.diff.tar.gzip", "https://a.example", true},
+        {"application/vnd.oci.image.layer.nondistributable.v1.tar", "https://a.example", true},
+        {"application/vnd.oci.image.layer.nondistributable.v1.tar", NULL, false},
+        {"application/vnd.oci.image.layer.v1.tar+zstd", "https://a.example", false},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        json_t *layer =
+            json_make("{s:s, s:[s*]}", "mediaType", cases[i].type, "urls", cases[i].url);
+
+        assert_int_equal(base_image_layer_is_foreign(json_own(arena, layer)), cases[i].foreign);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -215,6 +236,7 @@ int main(void)
         cmocka_unit_test(a_size_beyond_the_octal_field_is_an_extended_record),
         cmocka_unit_test(a_file_that_changes_while_it_is_read_fails_the_tar),
         cmocka_unit_test(a_file_that_changed_since_the_walk_ships_as_it_is_now),
+        cmocka_unit_test(a_layer_is_foreign_by_its_type_and_its_urls),
         cmocka_unit_test(states_that_could_hide_an_edit_are_not_cached),
     };
 
