@@ -42,6 +42,9 @@ struct command {
     /* Flags that job files and saved defaults hold too; ended by NULL. */
     const struct opt_group *const *settings;
 
+    /* Another tool's flags, which are gathered with the settings and take their letters. */
+    const struct opt_group *borrowed;
+
     bool asks;             /* it may ask a question, so it takes --yes */
     bool relays_exit_code; /* it exits with a job's code, so its own failure is 125 */
 

@@ -30,6 +30,7 @@ static const struct command *const commands[] = {
     &job_config_list_command,
     &job_config_show_command,
     &job_template_extract_command,
+    &batch_command,
     &shell_stop_command, /* before the command whose name it starts with */
     &shell_command,
     &image_build_command,

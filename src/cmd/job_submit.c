@@ -29,28 +29,32 @@ static int read_timeout(const struct job_submit_args *args, int64_t *timeout, st
     return duration_parse(args->timeout, timeout, err) < 0 ? err_wrap(err, "--timeout") : 0;
 }
 
-int job_submit_send(const struct invocation *call, const struct job_submit_args *args,
-                    struct submission *submission, struct err *err)
+void job_submit_print(const struct invocation *call, const struct submission *submission)
 {
     const struct job *job = &submission->job;
-    int64_t timeout;
-
-    if (read_timeout(args, &timeout, err) < 0 ||
-        cmd_prepare_submit(call, &args->submit, submission, err) < 0 ||
-        cmd_send_submit(call, &args->submit, submission, err) < 0)
-        return -1;
-    if (submission->plan)
-        return 0;
-
     const struct target *target = submission->target;
     const char *image = setting_find("image")->traits & target->ops->skips ? NULL : job->code.image;
 
+    if (submission->plan)
+        return;
     if (call->json)
         console_print_json(
             json_own(call->arena, json_make("{s:s, s:o, s:s?}", "name", job->name, "target",
                                             json_lossy(target->name), "image", image)));
     else
         puts(job->name);
+}
+
+int job_submit_send(const struct invocation *call, const struct job_submit_args *args,
+                    struct submission *submission, struct err *err)
+{
+    int64_t timeout;
+
+    if (read_timeout(args, &timeout, err) < 0 ||
+        cmd_prepare_submit(call, &args->submit, submission, err) < 0 ||
+        cmd_send_submit(call, &args->submit, submission, err) < 0)
+        return -1;
+    job_submit_print(call, submission);
     return 0;
 }
 

@@ -20,6 +20,9 @@ struct job_submit_args {
             .value = "TIME", .help = "wait, but no longer than this; the job goes on"              \
     }
 
+/* Prints the name of a job that was submitted; in a dry run, nothing. */
+void job_submit_print(const struct invocation *call, const struct submission *submission);
+
 /* Submits, or does the dry run, and prints the result. */
 int job_submit_send(const struct invocation *call, const struct job_submit_args *args,
                     struct submission *submission, struct err *err);

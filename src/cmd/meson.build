@@ -1,5 +1,6 @@
 sources += files(
   'attach.c',
+  'batch.c',
   'blueprint.c',
   'blueprint_create.c',
   'blueprint_deploy.c',

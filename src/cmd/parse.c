@@ -17,6 +17,29 @@ static const struct opt common_opts[] = {
     {0},
 };
 
+static bool has_letter(const struct opt *table, char letter)
+{
+    opt_each (opt, table) {
+        if (opt->letter == letter)
+            return true;
+    }
+    return false;
+}
+
+/* A copy of `group` without the letters that `rival` has. */
+static struct opt_group yield_letters(struct arena *arena, struct opt_group group,
+                                      const struct opt *rival)
+{
+    VEC(struct opt) copy = {0};
+
+    opt_each (opt, group.opts) {
+        vec_push(arena, &copy, *opt);
+        if (has_letter(rival, opt->letter))
+            copy.items[copy.len - 1].letter = 0;
+    }
+    return (struct opt_group){group.title, copy.items};
+}
+
 struct opt_groups command_groups(struct arena *arena, const struct command *command)
 {
     struct opt_groups groups = {0};
@@ -26,8 +49,14 @@ struct opt_groups command_groups(struct arena *arena, const struct command *comm
     if (command && command->asks)
         vec_push(arena, &groups, (struct opt_group){"Flags", ask_opts});
     vec_push(arena, &groups, (struct opt_group){"Flags", common_opts});
-    for (size_t i = 0; command && command->settings && command->settings[i]; i++)
-        vec_push(arena, &groups, *command->settings[i]);
+    if (command && command->borrowed)
+        vec_push(arena, &groups, *command->borrowed);
+    for (size_t i = 0; command && command->settings && command->settings[i]; i++) {
+        struct opt_group group = *command->settings[i];
+
+        vec_push(arena, &groups,
+                 command->borrowed ? yield_letters(arena, group, command->borrowed->opts) : group);
+    }
     return groups;
 }
 

@@ -58,12 +58,14 @@ static int add_environment(struct arena *arena, struct settings *settings, struc
     return settings_add(arena, settings, &(struct layer){values, "MUSTER_TARGET"}, err);
 }
 
-static int add_file(struct arena *arena, struct settings *settings, const char *path,
-                    struct err *err)
+static int add_file(struct arena *arena, struct settings *settings,
+                    const struct job_sources *sources, struct err *err)
 {
+    const char *path = sources->file;
     /* A pipe, such as <(muster job get NAME), has no directory of its own. */
     struct layer file = {
-        .values = yaml_read_mapping(arena, path, YAML_AS_TEXT, err),
+        .values = sources->file_values ? sources->file_values
+                                       : yaml_read_mapping(arena, path, YAML_AS_TEXT, err),
         .source = text_is(path, "-") ? "standard input" : path,
         .dir = text_starts(path, "/dev/fd/") || text_is(path, "/dev/stdin")
                    ? "."
@@ -87,7 +89,8 @@ int config_gather(struct arena *arena, const struct job_sources *sources, struct
 
     if (!flags.values || add_saved(arena, &settings, err) < 0 ||
         add_environment(arena, &settings, err) < 0 ||
-        (sources->file && add_file(arena, &settings, sources->file, err) < 0))
+        (sources->file && add_file(arena, &settings, sources, err) < 0) ||
+        (sources->script.values && settings_add(arena, &settings, &sources->script, err) < 0))
         return -1;
     gke_settings_spread(arena, &settings, &flags);
     if (settings_add(arena, &settings, &flags, err) < 0 ||

@@ -8,6 +8,8 @@ struct job_sources {
     const struct strs *argv;
     const char *file;              /* a job file, or NULL */
     const struct dialect *dialect; /* NULL for muster's */
+    const json_t *file_values; /* if the file has been read already, as a pipe can be only once */
+    struct layer script;       /* what a batch script asks for, which only flags override */
 };
 
 /* Lays the sources over one another and fills `job`. See job_complete() for the rest. */

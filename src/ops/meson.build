@@ -1,5 +1,6 @@
 sources += files(
   'access.c',
+  'batch/batch.c',
   'blueprint.c',
   'blueprint_deploy.c',
   'blueprint_destroy.c',
@@ -34,3 +35,4 @@ sources += files(
   'tpu_hosts.c',
 )
 sources += embed.process(files('tpc_prelude.py'))
+sources += embed.process(files('batch/library.sh', 'batch/start.sh', 'batch/tools.sh'))

@@ -1,0 +1,73 @@
+#include "ops/batch/batch.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/job_submit.h"
+
+struct batch_args {
+    struct job_submit_args common;
+    bool ignore_unknown;
+};
+
+static const struct opt opts[] = {
+    FILE_OPT(struct batch_args, common.submit),
+    DRY_RUN_OPT(struct batch_args, common.submit),
+    {"ignore-unknown-flags", OPT_FIELD(struct batch_args, ignore_unknown),
+     .help = "run a script that has unknown or unsupported directives"},
+    {0},
+};
+
+static bool is_of_sbatch(const struct opt *given)
+{
+    opt_each (opt, sbatch_flags) {
+        if (opt == given)
+            return true;
+    }
+    return false;
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    struct batch_args *args = call->args;
+    struct batch_request request = {call->operands.items[0],
+                                    .ignore_unknown = args->ignore_unknown};
+    struct opt_values settings = {0};
+    struct job_sources sources = {&settings, .file = args->common.submit.file};
+    struct submission submission;
+    struct sbatch sbatch;
+
+    strs_extend(call->arena, &request.args, call->operands.items + 1);
+    vec_each (flag, &call->settings) {
+        struct opt_values *to = is_of_sbatch(flag->opt) ? &request.flags : &settings;
+
+        vec_push(call->arena, to, *flag);
+    }
+    if (batch_add_script(call->arena, &request, call->report, &sources, &sbatch, err) < 0 ||
+        submit_prepare(call->arena, &sources, cmd_submit_mode(&args->common.submit), call->report,
+                       &submission, err) < 0 ||
+        cmd_send_submit(call, &args->common.submit, &submission, err) < 0)
+        return -1;
+    job_submit_print(call, &submission);
+    args->common.await = sbatch.wait;
+    return job_submit_await(call, &args->common, &submission, err);
+}
+
+const struct command batch_command = {
+    .name = "batch",
+    .summary = "submit a Slurm script",
+    .about =
+        "Submits a script as sbatch would, and prints the job's name. Flags win over SBATCH_* "
+        "variables, and those over the script's #SBATCH lines. The script runs on every "
+        "node, and there srun starts that node's share of the tasks. Short flags are sbatch's. "
+        "Put arguments of the script that start with - after --.",
+    .example = "muster batch --array 0-15%4 sweep.sh\n"
+               "muster batch -N 2 train.sh --target kube --image python:3.12 -- --lr 3e-4",
+    .operands = "SCRIPT [ARG...]",
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .opts = opts,
+    .args_size = sizeof(struct batch_args),
+    .borrowed = &(const struct opt_group){"As in sbatch", sbatch_flags},
+    .settings = job_settings,
+    .asks = true,
+    .run = run,
+};
