@@ -95,7 +95,7 @@ static int check_rdma_pool(const struct rdma_machine *machine, const json_t *bod
 int checks_requirements(const struct plan *plan, struct err *err)
 {
     struct demands demands = demands_of(plan);
-    const char *version = NULL;
+    const char *version = NULL, *channel = NULL;
 
     vec_each (each, &plan->steps) {
         const struct step *step = *each;
@@ -104,6 +104,7 @@ int checks_requirements(const struct plan *plan, struct err *err)
             continue;
         version = text_or(json_text(step->live, "currentMasterVersion"),
                           json_text(step->body, "initialClusterVersion"));
+        channel = json_text(step->live ? step->live : step->body, "releaseChannel", "channel");
         for (size_t i = 0; i < ARRAY_LEN(features); i++) {
             if (json_is_true(field_at(step->body, features[i].field)) &&
                 check_version(version, features[i].name, features[i].least, err) < 0)
@@ -111,6 +112,12 @@ int checks_requirements(const struct plan *plan, struct err *err)
         }
     }
     vec_each (demand, &demands) {
+        if (demand->is_new && json_is_false(json_at(demand->body, "management", "autoUpgrade")) &&
+            channel && !text_is(channel, "UNSPECIFIED"))
+            return err_fail(err,
+                            "pool/%s: must upgrade itself, as the cluster is in the release "
+                            "channel %s",
+                            demand->pool.name, channel);
         for (size_t i = 0; demand->is_new && i < ARRAY_LEN(rdma_machines); i++) {
             if (text_is(demand->pool.machine_type, rdma_machines[i].machine_type) &&
                 check_rdma_pool(&rdma_machines[i], demand->body,

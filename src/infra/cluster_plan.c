@@ -110,6 +110,15 @@ static void add_foundation(const struct cluster_draft *self, json_t *cluster)
              "dnsEndpointConfig", "allowExternalTraffic");
 }
 
+static void add_custom(const struct cluster_spec *spec, json_t *cluster)
+{
+    gcloud_fields_apply(cluster, spec->custom.cluster);
+
+    /* Where this older object is sent, it must not contradict the newer field. */
+    if (json_at(cluster, "privateClusterConfig") && cluster_has_private_nodes(spec))
+        json_put(cluster, json_true(), "privateClusterConfig", "enablePrivateNodes");
+}
+
 static void add_account(struct cluster_draft *self)
 {
     struct arena *arena = self->arena;
@@ -208,7 +217,7 @@ int cluster_plan_create(struct plan *plan, const struct cluster_spec *spec,
     if (spec->private)
         add_privacy(&self, body);
     if (!facts->live)
-        gcloud_fields_apply(body, spec->custom.cluster);
+        add_custom(spec, body);
     draft_primary_network(&self, body, &needs);
     add_cluster(&self, body);
     self.cluster->needs = needs;

@@ -127,7 +127,6 @@ static json_t *read_list(const struct word *word, struct err *err)
     struct strs items = strs_split(word->arena, word->text, ',');
 
     (void)err;
-    strs_sort(&items);
     return json_own(word->arena, json_from_strs(&items));
 }
 
@@ -317,6 +316,7 @@ static const struct gcloud_flag cluster_flags[] = {
     {"enable-dataplane-v2", "networkConfig.datapathProvider", .constant = "ADVANCED_DATAPATH",
      .needed = true},
     {"enable-dns-access", "controlPlaneEndpointsConfig.dnsEndpointConfig.allowExternalTraffic"},
+    {"enable-image-streaming", "nodePoolDefaults.nodeConfigDefaults.gcfsConfig.enabled"},
     {"enable-ip-alias", "ipAllocationPolicy.useIpAliases", .needed = true},
     {"enable-managed-prometheus", "monitoringConfig.managedPrometheusConfig.enabled"},
     {"enable-master-authorized-networks", IP_ENDPOINT "authorizedNetworksConfig.enabled"},
@@ -346,7 +346,7 @@ static const struct gcloud_flag node_flags[] = {
     {"enable-autorepair", "management.autoRepair", .commands = BOTH},
     {"enable-autoupgrade", "management.autoUpgrade", .commands = BOTH},
     {"enable-gvnic", "config.gvnic.enabled", .commands = BOTH},
-    {"enable-image-streaming", "config.gcfsConfig.enabled", .commands = BOTH},
+    {"enable-image-streaming", "config.gcfsConfig.enabled", .commands = GCLOUD_POOL},
     {"enable-private-nodes", "networkConfig.enablePrivateNodes", .commands = GCLOUD_POOL},
     {"image-type", "config.imageType", read_text, .commands = BOTH},
     {"labels", "config.resourceLabels", read_map, .commands = BOTH},

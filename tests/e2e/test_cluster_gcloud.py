@@ -19,7 +19,6 @@ NODE_FLAGS = {
     "--no-enable-autorepair": {"management.autoRepair": False},
     "--no-enable-autoupgrade": {"management.autoUpgrade": False},
     "--enable-gvnic": {"config.gvnic.enabled": True},
-    "--enable-image-streaming": {"config.gcfsConfig.enabled": True},
     "--image-type COS_CONTAINERD": {"config.imageType": "COS_CONTAINERD"},
     "--labels team=ml,empty=": {"config.resourceLabels.team": "ml"},
     "--max-pods-per-node 20": {"maxPodsConstraint.maxPodsPerNode": "20"},
@@ -45,7 +44,7 @@ NODE_FLAGS = {
             "enableIntegrityMonitoring": False,
         }
     },
-    "--tags b,a": {"config.tags": ["a", "b"]},
+    "--tags b,a": {"config.tags": ["b", "a"]},
     "--workload-metadata=GCE_METADATA": {"config.workloadMetadataConfig.mode": "GCE_METADATA"},
 }
 POOL_FLAGS = {
@@ -56,8 +55,9 @@ POOL_FLAGS = {
             {"network": "m", "subnetwork": "t"},
         ]
     },
+    "--enable-image-streaming": {"config.gcfsConfig.enabled": True},
     "--enable-private-nodes": {"networkConfig.enablePrivateNodes": True},
-    "--placement-type=compact": {"placementPolicy.type": "COMPACT"},
+    "--placement-type=COMPACT": {"placementPolicy.type": "COMPACT"},
     "--placement-policy mine": {"placementPolicy.policyName": "mine"},
 }
 CLUSTER_FLAGS = {
@@ -83,6 +83,7 @@ CLUSTER_FLAGS = {
     "--enable-dns-access": {
         "controlPlaneEndpointsConfig.dnsEndpointConfig.allowExternalTraffic": True
     },
+    "--enable-image-streaming": {"nodePoolDefaults.nodeConfigDefaults.gcfsConfig.enabled": True},
     "--enable-ip-alias": {"ipAllocationPolicy.useIpAliases": True},
     "--no-enable-managed-prometheus": {"monitoringConfig.managedPrometheusConfig.enabled": False},
     "--enable-master-authorized-networks --master-authorized-networks 192.0.2.0/24": {
@@ -97,7 +98,8 @@ CLUSTER_FLAGS = {
     "--enable-shielded-nodes": {"shieldedNodes.enabled": True},
     "--labels team=ml": {"resourceLabels.team": "ml"},
     "--master-ipv4-cidr 172.16.0.32/28": {
-        "privateClusterConfig.masterIpv4CidrBlock": "172.16.0.32/28"
+        "privateClusterConfig.masterIpv4CidrBlock": "172.16.0.32/28",
+        "privateClusterConfig.enablePrivateNodes": True,
     },
     "--network=n --subnetwork s": {"network": "n", "subnetwork": "s"},
     "--release-channel=None": {"releaseChannel.channel": "UNSPECIFIED"},
@@ -178,6 +180,10 @@ def test_the_version_comes_from_the_channel_and_a_cluster_that_exists_stays(clou
     assert "does not offer 1.35" in cloud("create", f"{channel} --gke-version 1.35", code=1).err
     cloud("create", channel)
     assert cloud.cluster["initialClusterVersion"] == "1.34.3-gke.1000000"
+    cloud.forget()
+    frozen = f"{TPU} --num-slices 2 --custom-nodepool-arguments=--no-enable-autoupgrade"
+    assert "pool/c1-np-1: must upgrade itself" in cloud("create", frozen, code=1).err
+    assert not cloud.changes()
     again = cloud("create", f"{TPU} --custom-cluster-arguments=--network=other").err
     assert "not applied: --custom-cluster-arguments" in again and "Nothing to change" in again
 
