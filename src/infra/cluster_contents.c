@@ -46,11 +46,12 @@ static struct inventory foresee(const struct cluster_draft *self)
                  *live = self->facts->live ? self->facts->live : wanted;
     json_t *pools = json_array();
 
-    /* A pool of another type that has been emptied needs no flavor. */
+    /* A pool that failed gives no quota, and an emptied one of another type needs no flavor. */
     json_each (body, self->pools) {
         struct pool pool = pool_of_gke(self->arena, body, 1);
 
-        if (pool.nodes || !self->spec->type || draft_pool_matches(self, &pool))
+        if (!text_is(json_text(body, "status"), "ERROR") &&
+            (pool.nodes || !self->spec->type || draft_pool_matches(self, &pool)))
             json_array_append(pools, body);
     }
 

@@ -21,6 +21,7 @@ struct cluster_facts {
     struct reserveds reserved; /* in the order to fill them */
 
     const json_t *resources, *metadata, *queue; /* xpk's ConfigMaps and cluster-queue, if there */
+    const json_t *flavors;                      /* the list of ResourceFlavors */
 };
 
 /* The name of one of those ConfigMaps; `which` is "resources" or "metadata". */

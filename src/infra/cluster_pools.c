@@ -186,6 +186,11 @@ static void keep(struct allotment *self, const json_t *live, const struct pool *
     if (spec->workload_identity)
         json_put_text(step->body, "GKE_METADATA", "config", "workloadMetadataConfig", "mode");
 
+    /* xpk lets such a pool grow to 1000 nodes, and leaves the limit to the queue. */
+    if (!ours && nodes < pool->nodes && json_flag(live, "autoscaling", "enabled") &&
+        field_covers(json_at(live, "config"), json_at(step->body, "config")))
+        step->stranger = STRANGER_USE;
+
     /* An earlier run may not have got to what goes with it. */
     if (ours)
         draft_fabric(draft);

@@ -68,10 +68,25 @@ static json_t *find_flavor(const json_t *queue, const char *ending)
     return NULL;
 }
 
+static const json_t *live_flavor(const struct cluster_draft *self, const char *name)
+{
+    json_each (flavor, json_at(self->facts->flavors, "items")) {
+        if (text_is(object_name(flavor), name))
+            return flavor;
+    }
+    return NULL;
+}
+
+/* One that was made without slicing is of no use with it. */
 static json_t *workers_flavor(const struct cluster_draft *self, const json_t *queue,
                               const struct workers *workers)
 {
-    return find_flavor(queue, arena_printf(self->arena, "x%s", workers->type));
+    json_t *quotas = find_flavor(queue, arena_printf(self->arena, "x%s", workers->type));
+    const json_t *flavor = quotas ? live_flavor(self, json_text(quotas, "name")) : NULL;
+    bool slices =
+        text_ends(text_or(json_text(flavor, "spec", "topologyName"), ""), "slice-topology");
+
+    return slices || !(self->spec->sub_slicing || self->spec->super_slicing) ? quotas : NULL;
 }
 
 /* Returns false if there is an amount, and the flavor has no such resource. */
@@ -145,10 +160,11 @@ void draft_name_flavor(const struct cluster_draft *self, const struct inventory 
 
     /* Kueue counts a running job against the flavor that admitted it, so a name in use stays. */
     const char *in_use = json_text(workers_flavor(self, self->facts->queue, &workers), "name");
+    const char *fresh = arena_printf(self->arena, "%dx%s", workers.pools, workers.type);
 
     if (in_use)
         rename_flavor(objects, only, in_use);
-    else if (self->spec->as_xpk && !find_flavor(self->facts->queue, object_name(only)))
-        rename_flavor(objects, only,
-                      arena_printf(self->arena, "%dx%s", workers.pools, workers.type));
+    else if (self->spec->as_xpk && !live_flavor(self, fresh) &&
+             !find_flavor(self->facts->queue, object_name(only)))
+        rename_flavor(objects, only, fresh);
 }

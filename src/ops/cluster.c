@@ -211,21 +211,21 @@ static int read_contents(struct site *site, struct cluster_facts *facts, struct 
 {
     struct arena *arena = site->arena;
     const char *maps = "/api/v1/namespaces/default/configmaps", *name = facts->name.cluster;
+    const char *kueue = arena_printf(arena, "/apis/%s", facts->kueue_api);
     const struct {
-        const char *collection, *name;
+        const char *parent, *name;
         const json_t **object;
     } reads[] = {
         {maps, cluster_record_name(arena, name, "resources"), &facts->resources},
         {maps, cluster_record_name(arena, name, "metadata"), &facts->metadata},
-        {arena_printf(arena, "/apis/%s/clusterqueues", facts->kueue_api), USUAL_CLUSTER_QUEUE,
-         &facts->queue},
+        {kueue, "clusterqueues/" USUAL_CLUSTER_QUEUE, &facts->queue},
+        {kueue, "resourceflavors", &facts->flavors},
     };
     struct http_call *calls[ARRAY_LEN(reads)];
 
     for (size_t i = 0; i < ARRAY_LEN(reads); i++)
-        calls[i] =
-            kube_start(arena, site->kube, "GET",
-                       arena_printf(arena, "%s/%s", reads[i].collection, reads[i].name), NULL);
+        calls[i] = kube_start(arena, site->kube, "GET",
+                              arena_printf(arena, "%s/%s", reads[i].parent, reads[i].name), NULL);
     for (size_t i = 0; i < ARRAY_LEN(reads); i++) {
         if (!(*reads[i].object = kube_wait(arena, calls[i], err)) && !err_catch(err, ERR_NOT_FOUND))
             return err_wrap(err, "%s", reads[i].name);

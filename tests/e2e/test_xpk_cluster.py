@@ -241,7 +241,8 @@ def put_xpks_cluster(cloud, kind, pools, hosts, resource, quota, labels=None, **
     for name in "very-low", "low", "medium", "high", "very-high":
         put("/apis/scheduling.k8s.io/v1/priorityclasses", "v1", "PriorityClass", name)
     kinds = [("jobset.x-k8s.io/v1alpha2", "JobSet"), (KUEUE, "ClusterQueue")]
-    for crd in map(lambda each: definition(*each), [*kinds, ("xpk.x-k8s.io/v1", "Storage")]):
+    for each in *kinds, ("xpk.x-k8s.io/v1", "Storage"):
+        crd = definition(*each)
         path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
         cloud.objects[f"{path}/{crd['metadata']['name']}"] = crd
 
@@ -292,6 +293,33 @@ def test_a_tpu_cluster_that_xpk_made(xpk, cloud):
     xpk("cacheimage", "--tpu-type v5p-8 --docker-image new")
     container["image"] = "new"
     assert cloud.objects.named("DaemonSet", "containerimage")["spec"] == cache["spec"]
+
+
+def test_xpks_flex_start_pool_keeps_its_limit_and_its_failed_pool_gives_no_quota(xpk, cloud):
+    gpus = [{"acceleratorType": "nvidia-l4", "acceleratorCount": "1"}]
+    config = {"machineType": "g2-standard-12", "accelerators": gpus, "flexStart": True}
+    pool = {"config": config, "autoscaling": {"enabled": True, "maxNodeCount": 1000}}
+    pools = {"c1-np-0": pool, "c1-np-1": pool | {"status": "ERROR"}}
+    metadata = {"xpk_version": "v1.13.1", "capacity_type": "FLEX_START"}
+    put_xpks_cluster(cloud, "1xl4-1", pools, 2, "nvidia.com/gpu", 2, **metadata)
+    shown = xpk("create", "--device-type l4-1 --flex").err
+    assert "Nothing to change" in shown and "c1-np-1 stays" in shown
+    xpk("create", "--device-type l4-1 --flex --num-nodes 5")
+    assert cloud.objects.quota("nvidia.com/gpu") == ["5"]
+    assert not cloud.google.sent("*.nodePools.[cs]*")
+
+
+def test_slicing_needs_a_flavor_that_was_made_for_it(xpk, cloud):
+    piece = {"initialNodeCount": 4, "config": {"machineType": "ct6e-standard-4t"}}
+    piece["placementPolicy"] = {"type": "COMPACT", "tpuTopology": "4x4"}
+    put_xpks_cluster(cloud, "1xv6e-16", {"c1-np-0": piece}, 4, "google.com/tpu", 16)
+    cloud.reserve("r", "ct6e-standard-4t", 4, deploymentType="DENSE")
+    flavor = {"kind": "ResourceFlavor", "metadata": {"name": "1xv6e-16"}, "spec": {}}
+    cloud.objects[f"/apis/{KUEUE}/resourceflavors/1xv6e-16"] = flavor
+    flags = "--tpu-type v6e-16 --reservation r --sub-slicing --dry-run=server"
+    assert "create   ResourceFlavor/flavor-tpu-v6e-slice" in xpk("create", flags).out
+    flavor["spec"]["topologyName"] = "sub-slice-topology"
+    assert "Queue" not in xpk("create", flags).out
 
 
 def test_a_gpu_cluster_that_xpk_made_from_a_blueprint(xpk, cloud):
