@@ -34,6 +34,19 @@ const char *help_meaning(struct arena *arena, const struct opt *opt)
     return opt->alias ? arena_printf(arena, "%s (also --%s)", opt->help, opt->alias) : opt->help;
 }
 
+struct strs help_example(struct arena *arena, const struct program *program,
+                         const struct command *command)
+{
+    struct strs lines = strs_split(arena, command->example, '\n');
+
+    /* Another tool may take one of muster's commands as it is. */
+    vec_each (line, &lines) {
+        if (text_starts(*line, arena_printf(arena, "muster %s", command->name)))
+            *line = arena_printf(arena, "%s%s", program->name, text_after(*line, "muster"));
+    }
+    return lines;
+}
+
 const char *help_usage(struct arena *arena, const struct program *program,
                        const struct command *command)
 {
@@ -45,7 +58,7 @@ static void write_command(const struct invocation *call, struct buf *out)
 {
     const struct command *command = call->command;
     struct opt_groups groups = command_groups(call->arena, command);
-    struct strs example = strs_split(call->arena, command->example, '\n');
+    struct strs example = help_example(call->arena, call->program, command);
     const char *title = NULL;
 
     buf_printf(out, "Usage: %s\n\n", help_usage(call->arena, call->program, command));

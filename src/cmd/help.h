@@ -9,6 +9,10 @@
 const char *help_usage(struct arena *arena, const struct program *program,
                        const struct command *command);
 
+/* The lines of the example, under the program's name. */
+struct strs help_example(struct arena *arena, const struct program *program,
+                         const struct command *command);
+
 /* "-w, --worker N", with spaces in place of a letter that it lacks; and what the flag does. */
 const char *help_flag(struct arena *arena, const struct opt *opt);
 const char *help_meaning(struct arena *arena, const struct opt *opt);

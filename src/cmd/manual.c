@@ -74,10 +74,11 @@ static void write_head(struct arena *arena, struct buf *out, const char *page, c
     buf_puts(out, ".SH DESCRIPTION\n");
 }
 
-static void write_example(struct buf *out, const char *heading, const struct command *command)
+static void write_example(struct buf *out, const char *heading, struct strs lines)
 {
-    buf_puts(out, heading);
-    write_line(out, ".EX\n", command->example);
+    buf_printf(out, "%s.EX\n", heading);
+    vec_each (line, &lines)
+        write_line(out, "", *line);
     buf_puts(out, ".EE\n");
 }
 
@@ -111,7 +112,7 @@ static int save_command(struct arena *arena, const char *dir, const struct comma
             write_line(&out, ".SS ", title = group->title);
         write_flags(arena, &out, group->opts);
     }
-    write_example(&out, ".SH EXAMPLES\n", command);
+    write_example(&out, ".SH EXAMPLES\n", help_example(arena, &muster_program, command));
     buf_puts(&out, ".SH SEE ALSO\n.BR muster (1)\n");
     return save(arena, dir, page, &out, err);
 }
@@ -147,7 +148,7 @@ static int save_stand_in(struct arena *arena, const char *dir, const struct prog
 
         write_line(&out, ".SS ", help_usage(arena, program, *each));
         write_paragraphs(arena, &out, (*each)->about);
-        write_example(&out, ".PP\n", *each);
+        write_example(&out, ".PP\n", help_example(arena, program, *each));
         vec_each (group, &groups) {
             const struct command *first = first_to_take(arena, program, group->opts);
             struct strs names = {0};
