@@ -20,11 +20,11 @@ struct cluster_facts {
     const char *kueue_api;
     struct reserveds reserved; /* in the order to fill them */
 
-    const json_t *resources, *metadata, *queue; /* xpk's ConfigMaps and cluster-queue, if there */
-    const json_t *flavors;                      /* the list of ResourceFlavors */
+    /* What is in the cluster, if it is: xpk's ConfigMap, cluster-queue and the list of flavors. */
+    const json_t *metadata, *queue, *flavors;
 };
 
-/* The name of one of those ConfigMaps; `which` is "resources" or "metadata". */
+/* The name of one of xpk's ConfigMaps; `which` is "resources" or "metadata". */
 const char *cluster_record_name(struct arena *arena, const char *cluster, const char *which);
 
 /* An empty plan, with the mark that all of a cluster's resources carry. */

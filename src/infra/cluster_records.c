@@ -19,7 +19,21 @@ static struct request update_record(struct arena *arena, const struct step *step
     return differs ? (struct request){"PATCH", step->url, wanted} : (struct request){0};
 }
 
-static struct step *add_record(struct cluster_draft *self, const char *which)
+static struct request replace_record(struct arena *arena, const struct step *step,
+                                     const json_t *wanted, const json_t *live)
+{
+    json_t *patch = json_own(arena, json_deep_copy(wanted)), *value;
+    const char *key;
+
+    json_object_foreach (json_at(live, "data"), key, value) {
+        if (!json_at(patch, "data", key))
+            json_put(patch, json_null(), "data", key);
+    }
+    return update_record(arena, step, patch, live);
+}
+
+/* With `whole`, the record keeps no other keys than those that it is given. */
+static struct step *add_record(struct cluster_draft *self, const char *which, bool whole)
 {
     json_t *record =
         object_new(self->arena, "v1", "ConfigMap",
@@ -28,7 +42,7 @@ static struct step *add_record(struct cluster_draft *self, const char *which)
     struct kind *kind = arena_new(self->arena, struct kind);
 
     *kind = kind_object;
-    kind->update = update_record;
+    kind->update = whole ? replace_record : update_record;
     step->kind = kind;
     step->stranger = STRANGER_UPDATE;
     json_put(record, json_object(), "data");
@@ -69,26 +83,21 @@ static void add_resources(struct cluster_draft *self, const struct inventory *in
 {
     struct arena *arena = self->arena;
     const struct cluster_spec *spec = self->spec;
-    json_t *data = json_at(add_record(self, "resources")->body, "data"), *value;
-    bool on_demand = spec->autoprovisioning && spec->shape.tpu;
-    const char *key;
+    /* With no type to go by, a pool may be one that cannot be named, so its key stays. */
+    json_t *data = json_at(add_record(self, "resources", spec->type)->body, "data");
+    bool provisioned = spec->autoprovisioning && spec->shape.tpu;
 
     vec_each (pool, &inventory->pools) {
         const char *name = draft_type_name(self, pool);
 
-        if (name && pool->nodes && !on_demand)
+        if (name && pool->nodes && !provisioned)
             json_put_text(
                 data, arena_printf(arena, "%d", (int)json_int(data, 0, name) + pool->nodes), name);
     }
-    if (on_demand) {
+    if (provisioned) {
         json_put_text(data, "AUTOPROVISION", spec->shape.accelerator);
         json_put_text(data, arena_printf(arena, "%d", spec->min_chips), "minimum_chips");
         json_put_text(data, arena_printf(arena, "%d", spec->max_chips), "maximum_chips");
-    }
-    /* With no type to go by, a pool may be one that cannot be named, so its key stays. */
-    json_object_foreach (spec->type ? json_at(self->facts->resources, "data") : NULL, key, value) {
-        if (!json_at(data, key))
-            json_put(data, json_null(), key);
     }
 }
 
@@ -114,7 +123,7 @@ static void add_metadata(struct cluster_draft *self, const struct inventory *inv
     const struct cluster_spec *spec = self->spec;
     const json_t *live = json_at(self->facts->metadata, "data");
     const char *recorded = text_or(json_text(live, "capacity_type"), "");
-    struct step *step = add_record(self, "metadata");
+    struct step *step = add_record(self, "metadata", false);
     json_t *data = json_at(step->body, "data");
     enum capacity_kind capacity = spec->capacity;
 

@@ -216,7 +216,6 @@ static int read_contents(struct site *site, struct cluster_facts *facts, struct 
         const char *parent, *name;
         const json_t **object;
     } reads[] = {
-        {maps, cluster_record_name(arena, name, "resources"), &facts->resources},
         {maps, cluster_record_name(arena, name, "metadata"), &facts->metadata},
         {kueue, "clusterqueues/" USUAL_CLUSTER_QUEUE, &facts->queue},
         {kueue, "resourceflavors", &facts->flavors},

@@ -167,6 +167,7 @@ def test_each_way_to_create_has_its_parts_and_a_dry_run_needs_nothing(xpk, cloud
     assert {"network/c1-rdma-net", "Topology/gke-default", "ResourceFlavor/1xh200-141gb-8"} < {
         *ultra
     }
+    assert "maintenancePolicy" not in ultra["cluster/c1"]["cluster"]
     queued = steps("create", "--device-type l4-1 --flex")["ClusterQueue/cluster-queue"]
     assert queued["spec"]["admissionChecksStrategy"]["admissionChecks"][0]["onFlavors"] == [
         "1xl4-1"
