@@ -1,4 +1,6 @@
 /* A shell is a job that does nothing, and that is entered as any other is. */
+#include "cmd/shell.h"
+
 #include "base/text.h"
 #include "cmd/attach.h"
 #include "cmd/commands.h"
@@ -22,7 +24,8 @@ static char *usual_name(struct arena *arena)
 }
 
 /* Works the shell's job out, with the usual name unless a flag gives another. */
-static int prepare(const struct invocation *call, struct submission *shell, struct err *err)
+static int prepare(const struct invocation *call, enum submit_mode mode, struct submission *shell,
+                   struct err *err)
 {
     struct arena *arena = call->arena;
     struct opt_values flags = {0};
@@ -37,7 +40,7 @@ static int prepare(const struct invocation *call, struct submission *shell, stru
         vec_push(arena, &flags, *flag);
     }
     strs_extend(arena, &idle, WORDS("/bin/sh", "-c", "while sleep 3600; do :; done"));
-    if (submit_prepare(arena, &sources, SUBMIT_REAL, call->report, shell, err) < 0)
+    if (submit_prepare(arena, &sources, mode, call->report, shell, err) < 0)
         return -1;
     if (!(setting_find("image")->traits & shell->target->ops->skips) && !job->code.image &&
         !job->code.base_image && !job->code.build_context) {
@@ -96,18 +99,22 @@ static int await_start(const struct invocation *call, struct target *target, con
                     text_or(status.failure.reason, state_names[status.state]));
 }
 
-static int run(const struct invocation *call, struct err *err)
+int shell_enter(const struct invocation *call, const char *dry_run, struct err *err)
 {
+    const struct submit_args how = {.dry_run = dry_run};
     struct arena *arena = call->arena;
     struct job_status status;
     struct submission shell;
     struct crew crew;
     int live, code = -1;
 
-    if (call->json)
+    if (call->json && !dry_run)
         return err_usage(err, "--json: a shell has no such form");
-    if (prepare(call, &shell, err) < 0 ||
-        (live = find_live(shell.target, arena, shell.job.name, &status, err)) < 0 ||
+    if (prepare(call, cmd_submit_mode(&how), &shell, err) < 0)
+        return -1;
+    if (dry_run)
+        return cmd_send_submit(call, &how, &shell, err);
+    if ((live = find_live(shell.target, arena, shell.job.name, &status, err)) < 0 ||
         (!live && submit_send(&shell, SUBMIT_REAL, err) < 0))
         return -1;
 
@@ -127,6 +134,11 @@ static int run(const struct invocation *call, struct err *err)
         return err_hint(err, "to remove the shell, run %s", stop);
     report_notice(call->report, "%s keeps its resources until %s", name, stop);
     return code;
+}
+
+static int run(const struct invocation *call, struct err *err)
+{
+    return shell_enter(call, NULL, err);
 }
 
 const struct command shell_command = {

@@ -27,3 +27,17 @@ const struct dialect xpk_dialect = {
     .container = "jax-tpu",
     .job_label = "xpk.google.com/workload",
 };
+
+const struct dialect xpk_script_dialect = {
+    .name = "xpk",
+    .role = "job",
+    .container = "xpk-batch-container",
+    .uses_default_pool = true,
+};
+
+const struct dialect xpk_shell_dialect = {
+    .name = "xpk",
+    .role = "job",
+    .container = "xpk-interactive-container",
+    .uses_default_pool = true,
+};

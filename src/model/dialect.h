@@ -22,3 +22,6 @@ struct dialect {
 };
 
 extern const struct dialect muster_dialect, gcluster_dialect, xpk_dialect;
+
+/* Those of xpk's Slurm mode. */
+extern const struct dialect xpk_script_dialect, xpk_shell_dialect;

@@ -1,6 +1,7 @@
 sources += files(
   'access.c',
   'batch/batch.c',
+  'batch/details.c',
   'blueprint.c',
   'blueprint_deploy.c',
   'blueprint_destroy.c',

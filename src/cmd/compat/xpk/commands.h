@@ -16,6 +16,13 @@ extern const struct command xpk_storage_attach_command;
 extern const struct command xpk_storage_list_command;
 extern const struct command xpk_storage_detach_command;
 extern const struct command xpk_storage_delete_command;
+extern const struct command xpk_batch_command;
+extern const struct command xpk_run_command;
+extern const struct command xpk_shell_stop_command;
+extern const struct command xpk_shell_command;
+extern const struct command xpk_job_ls_command;
+extern const struct command xpk_job_info_command;
+extern const struct command xpk_job_cancel_command;
 extern const struct command xpk_config_get_command;
 extern const struct command xpk_config_set_command;
 

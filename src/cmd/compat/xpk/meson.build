@@ -4,6 +4,10 @@ sources += files(
   'cluster_show.c',
   'commands.c',
   'config.c',
+  'slurm.c',
+  'slurm_batch.c',
+  'slurm_job.c',
+  'slurm_shell.c',
   'storage.c',
   'xpk.c',
 )

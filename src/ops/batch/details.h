@@ -1,0 +1,12 @@
+/* What xpk's Slurm commands want to know of a cluster. Other targets have none of it. */
+#pragma once
+
+#include "target/target.h"
+
+struct batch_details {
+    const json_t *mounts; /* the worker's volumeMounts, or NULL */
+    struct pairs pods;    /* each with its status, as kubectl shows it */
+};
+
+int batch_read_details(struct target *target, struct arena *arena, const char *name,
+                       struct batch_details *details, struct err *err);
