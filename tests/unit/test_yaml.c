@@ -36,7 +36,7 @@ TEST(faults_are_placed)
         {"a:\n\tb: 1\n", "f:2:1: the line is indented with a tab"},
         {"a: &x [*x]\n", "f:1:8: no anchor named 'x'"},
         {"a: \"\\0\"\n", "NUL"},
-        {"a: 1\nb: \xff\n", "f:2:4: invalid leading UTF-8"},
+        {"a: 1\nb: \xff\n", "f:2:4: this character is not in UTF-8"},
         {"a:\xc2\xa0z\nb: 1\n", "no-break space"},
         {"<<: 1\n", "'<<' takes a mapping"},
     };
