@@ -56,6 +56,8 @@ struct expr_scope {
 
     /* What ghpc_stage() returns for a path. NULL where that function is not on offer. */
     const char *(*stage)(struct expr_scope *scope, const char *path, struct err *err);
+
+    size_t spent; /* the size of the values made or read through so far, which has a limit */
 };
 
 /* The result may share parts with `scope->names`, so neither may be changed afterwards. */

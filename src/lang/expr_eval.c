@@ -33,6 +33,12 @@ static json_t *blame(struct evaluator *run, const struct expr *expr)
     return NULL;
 }
 
+/* For a value that took work in proportion to its size, which a count of steps would not see. */
+static json_t *spend(struct evaluator *run, json_t *value)
+{
+    return value && value_spend(run->scope, value, run->err) == 0 ? value : NULL;
+}
+
 static const char *eval_text(struct evaluator *run, const struct expr *expr)
 {
     const json_t *value = eval(run, expr);
@@ -112,9 +118,9 @@ static json_t *eval_list(struct evaluator *run, const struct expr *expr)
 
 static json_t *eval_call(struct evaluator *run, const struct expr *expr)
 {
-    const json_t *args = eval_list(run, expr);
+    const json_t *args = spend(run, eval_list(run, expr));
 
-    if (!args || value_check_size(args, run->err) < 0)
+    if (!args)
         return NULL;
 
     const struct function_call call = {run->arena, args, run->scope};
@@ -122,7 +128,7 @@ static json_t *eval_call(struct evaluator *run, const struct expr *expr)
 
     if (!result)
         err_wrap(run->err, "%s()", expr->name);
-    return result;
+    return spend(run, result);
 }
 
 static json_t *eval_object(struct evaluator *run, const struct expr *expr)
@@ -175,7 +181,8 @@ static json_t *eval_operator(struct evaluator *run, const struct expr *expr)
         return json_boolean(truth);
     }
     if (*sign == '=' || *sign == '!') {
-        const json_t *first = eval(run, left), *second = first ? eval(run, right) : NULL;
+        const json_t *first = spend(run, eval(run, left)),
+                     *second = first ? eval(run, right) : NULL;
 
         return second ? json_boolean(json_equal(first, second) == (*sign == '=')) : NULL;
     }
@@ -213,7 +220,7 @@ static json_t *eval_joined(struct evaluator *run, const struct expr *expr)
         if (!append(run, &out, *part))
             return NULL;
     }
-    return json_own(run->arena, json_lossy(buf_text(&out)));
+    return spend(run, json_own(run->arena, json_lossy(buf_text(&out))));
 }
 
 static json_t *eval_loop(struct evaluator *run, const struct expr *expr)
@@ -236,7 +243,7 @@ static json_t *eval_loop(struct evaluator *run, const struct expr *expr)
         good = append(run, &out, expr->parts.items[1]);
     }
     run->bindings = key.outer;
-    return good ? json_own(run->arena, json_lossy(buf_text(&out))) : NULL;
+    return good ? spend(run, json_own(run->arena, json_lossy(buf_text(&out)))) : NULL;
 }
 
 static json_t *eval(struct evaluator *run, const struct expr *expr)
@@ -264,5 +271,5 @@ json_t *expr_eval(struct arena *arena, const struct expr *expr, struct expr_scop
     json_t *value = eval(&run, expr);
 
     *fault = run.culprit ? run.culprit->at : expr->at;
-    return value && value_check_size(value, err) == 0 ? value : NULL;
+    return spend(&run, value);
 }

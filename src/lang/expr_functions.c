@@ -1,6 +1,7 @@
 /* The functions that an expression can call. */
 #include "lang/expr_private.h"
 
+#include "base/fs.h"
 #include "base/text.h"
 #include "base/yaml.h"
 
@@ -92,7 +93,8 @@ static json_t *call_indent(const struct function_call *call, struct err *err)
         err_usage(err, "the width must be from 0 to %d", INDENT_MAX);
         return NULL;
     }
-    for (; *text; text++)
+    /* The caller refuses what is too large. */
+    for (; *text && out.len <= FILE_SIZE_MAX; text++)
         buf_printf(&out, "%c%*s", *text, *text == '\n' ? (int)width : 0, "");
     return json_own(call->arena, json_lossy(buf_text(&out)));
 }

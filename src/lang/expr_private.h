@@ -33,6 +33,9 @@ struct expr *parse_expression(struct parser *parser);
 /* From after the opening quote to after the closing one. */
 struct expr *parse_quoted(struct parser *parser);
 
+/* As value_check_size(), and counts the value against the work that one scope may do. */
+int value_spend(struct expr_scope *scope, const json_t *value, struct err *err);
+
 struct function_call {
     struct arena *arena;
     const json_t *args;

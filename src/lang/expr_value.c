@@ -11,6 +11,7 @@
 /* A double holds every integer up to this. */
 #define WHOLE_MAX 9007199254740992.0
 #define NAMES_LISTED_MAX 12
+#define SPENT_MAX (2 * FILE_SIZE_MAX)
 
 const char *value_type_name(const json_t *value)
 {
@@ -101,6 +102,19 @@ int value_check_size(const json_t *value, struct err *err)
         return 0;
     return err_usage(err, "the value passes the limit of %zu MiB or of %d levels",
                      FILE_SIZE_MAX / MIB, EXPR_DEPTH_MAX);
+}
+
+int value_spend(struct expr_scope *scope, const json_t *value, struct err *err)
+{
+    size_t size = 0;
+
+    if (!fits(value, 0, &size))
+        return value_check_size(value, err);
+    scope->spent += size;
+    if (scope->spent <= SPENT_MAX)
+        return 0;
+    return err_usage(err, "the expressions handle more than the limit of %zu MiB of values in all",
+                     SPENT_MAX / MIB);
 }
 
 struct strs value_keys(struct arena *arena, const json_t *object)

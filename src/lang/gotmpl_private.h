@@ -115,6 +115,6 @@ struct gotmpl_run {
     VEC(struct binding) variables;
     int depth;
     int64_t steps;
-    size_t made; /* bytes of text that functions have returned */
+    size_t made; /* bytes of text that functions have taken and returned */
     bool placed; /* the error has its file and line */
 };

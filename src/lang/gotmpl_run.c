@@ -80,6 +80,9 @@ static int invoke(struct gotmpl_run *run, const struct gotmpl_function *function
             *arg = *piped;
         else if (run_stage(run, &(struct stage){stage->items + i, 1}, dot, NULL, arg, err) < 0)
             return -1;
+        run->made += json_string_length(arg->json);
+        if (take_step(run, err) < 0)
+            return -1;
         /* These two look no further than the argument that decides. */
         if (is_logic && gotmpl_is_true(arg->json) == text_is(function->name, "or"))
             break;
@@ -210,9 +213,11 @@ static enum flow run_node(struct gotmpl_run *run, const struct node *node, struc
 {
     struct gotmpl_value value;
 
+    if (take_step(run, err) < 0)
+        return FLOW_FAULT;
     if (node->kind == NODE_RANGE)
         return run_range(run, node, dot, err);
-    if (take_step(run, err) < 0 || run_pipeline(run, &node->pipeline, dot, &value, err) < 0)
+    if (run_pipeline(run, &node->pipeline, dot, &value, err) < 0)
         return FLOW_FAULT;
     switch (node->kind) {
     case NODE_TEXT:

@@ -113,12 +113,14 @@ def test_a_teams_template_runs_a_job_and_no_value_changes_its_structure(kube_sit
 
 
 def test_a_bad_template_is_refused_at_its_line(muster):
+    doubled = '{{$a := "x"}}{{range 21}}{{$a = print $a $a}}{{end}}'
     for files, cause in (
         ({"jobset.tmpl": "a\n{{.WorkloadNam}}"}, "jobset.tmpl:2: there is no field .WorkloadNam"),
         ({"jobset.tmpl": "{{if .Verbose}}\n\n"}, "jobset.tmpl:3: an {{end}} is missing"),
         ({"jobset.tmpl": "a: 1\na: 2"}, "the output of jobset.tmpl:2:1: the key 'a' is repeated"),
         ({"jobset.tmpl": TEAM}, "jobset.tmpl:15: RenderBlock: no template named 'policy'"),
         ({"jobset.tmpl": "{{range 999999}}{{end}}"}, "runs past the limit"),
+        ({"jobset.tmpl": doubled + "{{print" + " $a" * 1000 + "}}"}, "runs past the limit"),
         ({"jobset.tmpl": "a: b"}, "is not a Kubernetes object"),
         ({"jobset.tmpl": "{apiVersion: v1, kind: Pod, metadata: {name: j}}"}, "one JobSet"),
         ({"jobsets.tmpl": ""}, "has no template that muster would use"),

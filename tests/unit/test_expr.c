@@ -148,6 +148,20 @@ TEST(test_runaway_input_meets_a_limit)
                     "more than the limit");
 }
 
+/* Few steps, each of which makes much. */
+TEST(test_large_values_in_loops_meet_a_limit)
+{
+    const char *wide =
+        repeated(arena, "%{ for a in range(999) }%{ for b in range(99) }%{ if \"${a}", "x", 100000);
+    const char *lines = repeated(arena, "${indent(256, \"", "\\n", 100000);
+
+    assert_contains(run(arena, expr_parse_template,
+                        repeated(arena, wide, "\" == 1 }%{ endif }%{ endfor }%{ endfor }", 1)),
+                    "MiB of values in all");
+    assert_contains(run(arena, expr_parse_template, repeated(arena, lines, "\")}", 1)),
+                    "limit of 16 MiB");
+}
+
 TEST(test_every_prefix_of_a_text_is_handled)
 {
     const char *text = "é $(merge({a = [1.5, \"x${n}\\u00e9\"]}, map).a[0] >= 1 ? !false : null) "
@@ -167,6 +181,7 @@ int main(void)
         cmocka_unit_test(test_templates_render),
         cmocka_unit_test(test_faults_in_templates_are_placed),
         cmocka_unit_test(test_runaway_input_meets_a_limit),
+        cmocka_unit_test(test_large_values_in_loops_meet_a_limit),
         cmocka_unit_test(test_every_prefix_of_a_text_is_handled),
     };
 
