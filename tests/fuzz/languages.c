@@ -94,6 +94,19 @@ static void fuzz_blueprint(const struct trial *trial)
         require_yaml_keeps(trial->arena, plan_to_json(&design->plan));
 }
 
+/* The value of --vars. */
+static void fuzz_vars(const struct trial *trial)
+{
+    struct strs records = {0};
+    struct nodes vars = {0};
+
+    vec_push(trial->arena, &records, trial->text);
+    if (utf8_valid(trial->text, trial->len) &&
+        accepted(trial,
+                 assignments_parse(trial->arena, "--vars", &records, true, &vars, trial->err) == 0))
+        require(json_object_size(nodes_to_json(trial->arena, &vars)) == vars.len);
+}
+
 static void fuzz_sbatch(const struct trial *trial)
 {
     struct sbatch_sources sources = {"job.sh", trial->text, .ignore_unknown = trial->len % 2};
@@ -134,6 +147,7 @@ const struct fuzz_target language_targets[] = {
     {"expression", fuzz_expression, "lang/expr*.c", .by_line = true},
     {"tftpl", fuzz_tftpl, "lang/expr*.c"},
     {"blueprint", fuzz_blueprint, "infra/blueprint/*.c model/accelerators.c"},
+    {"vars", fuzz_vars, "infra/blueprint/vars.c", .by_line = true},
     {"sbatch", fuzz_sbatch, "lang/sbatch*.c"},
     {"nccl", fuzz_nccl, "model/nccl.c"},
     {0},
