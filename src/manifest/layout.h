@@ -34,6 +34,7 @@ struct roster {
     struct layout layout;
     int attempt;
     struct worker_pod *workers; /* by rank */
+    const json_t *tally; /* the `status` of an array's Job, which outlasts the pods; or NULL */
 };
 
 /* `pods` is an array that may also hold pods of earlier attempts, and of namesakes. */

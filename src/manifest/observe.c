@@ -209,6 +209,17 @@ static struct ending unfinished(const struct worker_pod *worker, const struct jo
     return (struct ending){observe_worker_started(worker) ? STATE_RUNNING : STATE_PENDING, NONE};
 }
 
+/* The ranks that the Job lists under `key`, in the form that indexes have. */
+static struct tasks tallied(struct arena *arena, const struct roster *roster, const char *key)
+{
+    scoped(err) struct err none = {0};
+    struct tasks ranks;
+
+    if (tasks_parse(arena, text_or(json_text(roster->tally, key), ""), &ranks, &none) < 0)
+        return (struct tasks){0};
+    return ranks;
+}
+
 /* A task that was preempted, alone or with its job, will run again. */
 static bool runs_again(const struct job_status *status, const struct worker_pod *worker,
                        const struct ending *ending)
@@ -235,6 +246,8 @@ struct job_status observe_job(struct arena *arena, const json_t *jobset,
 {
     struct job_status status = observe_jobset(jobset, &roster->layout);
     bool is_array = status_is_array(&status), may_blame = status.state != STATE_SUCCEEDED;
+    struct tasks completed = tallied(arena, roster, "completedIndexes");
+    struct tasks failed = tallied(arena, roster, "failedIndexes");
     int started = 0;
     int64_t earliest = NEVER;
 
@@ -247,6 +260,10 @@ struct job_status observe_job(struct arena *arena, const json_t *jobset,
 
         if (ending.reason && runs_again(&status, worker, &ending))
             ending = (struct ending){STATE_PENDING, NONE};
+        else if (!worker->pod && tasks_rank_of(&completed, rank) >= 0)
+            ending = (struct ending){STATE_SUCCEEDED, 0};
+        else if (!worker->pod && tasks_rank_of(&failed, rank) >= 0)
+            ending = (struct ending){STATE_FAILED, NONE, .reason = "failed, and its pod is gone"};
 
         bool is_suspect = ending.state == STATE_FAILED ||
                           (ending.reason && status.state == STATE_FAILED && !is_array);

@@ -93,11 +93,11 @@ struct tasks tasks_recall(struct arena *arena, const char *spec, int workers)
 
 int tasks_rank_of(const struct tasks *tasks, int index)
 {
-    vec_each (each, &tasks->indexes) {
-        if (*each == index)
-            return (int)(each - tasks->indexes.items);
-    }
-    return -1;
+    const int *all = tasks->indexes.items;
+    const int *found =
+        all ? bsearch(&index, all, tasks->indexes.len, sizeof *all, ascending) : NULL;
+
+    return found ? (int)(found - all) : -1;
 }
 
 int tasks_run_at(const struct tasks *tasks, int rank, int *step)

@@ -72,6 +72,23 @@ def test_a_preempted_task_runs_again(muster, kube):
     eventually(lambda: tasks(muster, "a") == {5: ("Running", None)})
 
 
+def test_a_task_keeps_its_result_when_its_pod_is_cleared_away(muster, kube):
+    muster.env["MUSTER_TARGET"] = "kube"
+    command = "[ $MUSTER_TASK != 2 ] || sleep 300; exit $MUSTER_TASK"
+    muster("job", "submit", "-n", "a", "--image", kube.image, "--array=0-2", "-e", command)
+
+    def tallied():
+        status = kube.get("Job", "a-main-job-0")["status"]
+        return status.get("completedIndexes") and status.get("failedIndexes")
+
+    eventually(tallied)
+    kube.kubectl("delete", "pods", "--field-selector=status.phase!=Running,status.phase!=Pending")
+    expected = {0: ("Succeeded", 0), 1: ("Failed", None), 2: ("Running", None)}
+    eventually(lambda: tasks(muster, "a") == expected)
+    assert muster("job", "logs", "--follow", "a_0").out == ""
+    assert "its pod is gone" in muster("job", "wait", "a_1", code=1).err
+
+
 def test_local_tasks_take_turns_with_the_gpus(muster):
     muster.env["CUDA_VISIBLE_DEVICES"] = "4,5"
     command = "mkdir gpu$CUDA_VISIBLE_DEVICES && sleep 0.1 && rmdir -v gpu$CUDA_VISIBLE_DEVICES"

@@ -109,6 +109,7 @@ srun sh -c 'exit $((SLURM_PROCID % 2 * 7))'; echo $?
 srun -uK1 sh -c '[ $SLURM_PROCID = 1 ] && exit 4; exec sleep 300'; echo $?
 srun -N 2 true; srun --bogus true; srun -n x true; srun --mpi pmix -n1 true
 srun --export=ALL,A=b sh -c 'echo $A $SLURM_PROCID $CUDA_VISIBLE_DEVICES' | sort
+srun head -n 1 <job.sh
 """
     done = batch(muster, script, env={"CUDA_VISIBLE_DEVICES": "2,3,4,5,6,7"})
     assert done.lines == [
@@ -119,6 +120,7 @@ srun --export=ALL,A=b sh -c 'echo $A $SLURM_PROCID $CUDA_VISIBLE_DEVICES' | sort
         "srun: -n: 'x' is not a number",
         "srun: skipped --mpi, which has no meaning here",
         *("b 0 2,3", "b 1 4,5", "b 2 6,7"),
+        *["#!/bin/bash"] * 3,
     ]
 
 

@@ -166,6 +166,7 @@ await_tasks() {
   done
 }
 
+# Each task reads a file on standard input from its start; a pipe goes to the first alone.
 run_tasks() {
   _b_pids='' _b_i=0
   trap 'kill $_b_pids 2>/dev/null' TERM
@@ -174,7 +175,7 @@ run_tasks() {
   while [ $_b_i -lt $_b_count ]; do
     (exec_task $_b_i "$@") <&8 8<&- &
     _b_pids="$_b_pids $!" _b_i=$((_b_i + 1))
-    exec 8</dev/null
+    if [ -f /dev/stdin ]; then exec 8</dev/stdin; else exec 8</dev/null; fi
   done
   await_tasks
   await_copies $$.

@@ -19,6 +19,7 @@ struct follower {
     struct arena arena;
     struct kube_watch *jobsets, *pods;
     const char *uid;
+    const json_t *tally; /* read once, as the watch remembers the pods that go later */
     struct log_follower *logs;
     struct explainer explainer;
 
@@ -72,7 +73,9 @@ static void forget_gone_pods(struct follower *self)
 
 static int look(struct follower *self, struct err *err)
 {
-    if (!self->uid)
+    bool is_first = !self->uid;
+
+    if (is_first)
         self->uid = arena_strdup(&self->arena, text_or(self->follow->id, only_uid(self->jobsets)));
     if (!self->uid)
         return target_no_such_job(self->target, self->follow->name, err);
@@ -83,6 +86,9 @@ static int look(struct follower *self, struct err *err)
 
     arena_release(&self->view);
     self->job = kube_job_of(&self->view, json_keep(&self->view, jobset), witnesses(self));
+    if (is_first)
+        self->tally = kube_read_tally(self->target, &self->arena, &self->job);
+    kube_job_add_tally(&self->view, &self->job, self->tally);
     if (!live && !state_is_final(status->state)) {
         status->state = STATE_CANCELLED;
         status->name = self->follow->name;

@@ -25,6 +25,31 @@ struct kube_job kube_job_of(struct arena *arena, const json_t *jobset, const jso
     return job;
 }
 
+const json_t *kube_read_tally(struct target *target, struct arena *arena,
+                              const struct kube_job *job)
+{
+    scoped(err) struct err unread = {0};
+    struct kube *kube = kube_of(target);
+
+    if (!status_is_array(&job->status))
+        return NULL;
+
+    const char *name =
+        arena_printf(arena, "%s-%s-0", job->status.name, job->roster.layout.roles.items->name);
+    const json_t *child =
+        kube_call(arena, kube, "GET", kube_path(arena, kube, &kube_jobs, name), NULL, &unread);
+
+    return pod_attempt(child, job->status.id, job->status.created) < 0 ? NULL
+                                                                       : json_at(child, "status");
+}
+
+void kube_job_add_tally(struct arena *arena, struct kube_job *job, const json_t *tally)
+{
+    job->roster.tally = tally;
+    if (tally)
+        job->status = observe_job(arena, job->jobset, &job->roster);
+}
+
 static json_t *get_jobset(struct target *target, struct arena *arena, const char *name,
                           struct err *err)
 {
@@ -61,6 +86,7 @@ int kube_job_read(struct target *target, struct arena *arena, const char *name,
     int result = kube_list_each(&list, keep_trimmed, pods, err);
 
     *job = kube_job_of(arena, jobset, pods);
+    kube_job_add_tally(arena, job, kube_read_tally(target, arena, job));
     return result < 0 ? err_wrap(err, "the pods of %s", name) : 0;
 }
 
@@ -133,6 +159,8 @@ static int kube_cancel_task(struct target *target, const struct job_status *stat
 
     const json_t *pod = job.roster.workers[rank].pod;
 
+    if (state_is_final(job.status.workers.items[rank].state))
+        return 0;
     if (!pod ||
         (job.status.workers.items[rank].state == STATE_PENDING && observe_pod_started(pod))) {
         err_fail(err, "it has no pod yet, and Kubernetes cannot take one task out of a Job");

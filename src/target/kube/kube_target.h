@@ -53,6 +53,13 @@ struct kube_job {
 
 struct kube_job kube_job_of(struct arena *arena, const json_t *jobset, const json_t *pods);
 
+/* The tally of an array's tasks (see `struct roster`). NULL for a gang, or if it cannot be read. */
+const json_t *kube_read_tally(struct target *target, struct arena *arena,
+                              const struct kube_job *job);
+
+/* Works the status out again, with what the tally tells of tasks whose pods are gone. */
+void kube_job_add_tally(struct arena *arena, struct kube_job *job, const json_t *tally);
+
 /* If only the pods cannot be read, it fails with `job` filled in as if there were none. */
 int kube_job_read(struct target *target, struct arena *arena, const char *name,
                   struct kube_job *job, struct err *err);
