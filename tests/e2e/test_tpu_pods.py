@@ -66,6 +66,15 @@ def test_creating_and_deleting_send_what_gcloud_does(tpc, google, gcloud):
             assert tpus(google).names() == []
 
 
+def test_deleting_a_node_spares_a_request_that_only_shares_its_name(tpc, google):
+    tpc("create", *ORDER)
+    spec = {"nodeSpec": [{"nodeId": "pod-b", "node": {}}]}
+    request = tpus(google).full_name("queuedResources", "pod-a", ZONE)
+    google.put("tpu", request, tpu=spec, state={"state": "WAITING_FOR_RESOURCES"})
+    tpc("delete", *POD)
+    assert tpus(google).names() == [f"{ZONE}/queuedResources/pod-a"]
+
+
 def test_a_private_pod_and_a_dry_run(muster, google, gcloud):
     recorded = gcloud["tpu-create-private-topology"]["requests"][0]["body"]
     email = recorded["serviceAccount"]["email"]

@@ -309,14 +309,20 @@ static int delete_once(struct arena *arena, struct google *google, const struct 
 
 int tpu_delete(struct google *google, const struct tpu_name *name, struct err *err)
 {
+    /* Once a node is gone, its name may lead to a request that it never came from. */
+    bool request_is_anothers = false;
+
     for (int64_t pause = 0;; pause = MIN(2 * pause + 100, SETTLE_PAUSE_MAX)) {
         scoped(arena) struct arena arena = {0};
         struct tpu_pod pod;
 
         if (tpu_find(&arena, google, name, &pod, err) < 0)
             return -1;
-        if (tpu_phase(&pod) == TPU_ABSENT)
+        if (tpu_phase(&pod) == TPU_ABSENT || (!pod.node && request_is_anothers))
             return 0;
+        if (pod.node)
+            request_is_anothers =
+                !text_is(last_part(json_text(pod.node, "queuedResource")), name->name);
         if (loop_sleep(pause, err) < 0 ||
             (!is_in_motion(&pod) && delete_once(&arena, google, name, &pod, err) < 0))
             return -1;
