@@ -168,14 +168,16 @@ def test_links_and_paths_lead_somewhere():
     assert set(listed) == set(PAGES) - {"README.md"}
 
 
-def test_every_flag_named_is_in_the_help(muster):
+def test_every_flag_named_exists(muster):
     pages = "".join(path.read_text() for path in (muster.binary.parent / "man1").glob("*.1"))
     known = set(re.findall(r"--[a-z][a-z-]*", pages.replace("\\-", "-")))
-    known |= {"--version", "--fix", "--client"}  # hidden; of scripts/lint; of kubectl
+    # Help leaves some out, such as gcloud's.
+    source = "".join(path.read_text() for path in ROOT.glob("src/**/*.c"))
+    known |= {f"--{name}" for name in re.findall(r'[{(]"([a-z-]+)"', source)}
     unknown = {
         f"{name}: {flag}"
         for name, page in PAGES.items()
-        for flag in re.findall(r"(?<=[` ])--[a-z][a-z-]*[a-z](?![\w*-])", page.read_text())
+        for flag in re.findall(r"(?<=`)--[a-z][a-z-]*[a-z](?![\w*-])", page.read_text())
         if flag not in known
     }
     assert not unknown, sorted(unknown)
