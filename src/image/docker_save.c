@@ -4,6 +4,7 @@
 #include "image/untar.h"
 
 #include "base/fs.h"
+#include "base/http.h"
 #include "base/loop.h"
 #include "base/proc.h"
 #include "base/text.h"
@@ -45,12 +46,16 @@ static int unpack(struct untar *untar, int input, struct report *report, struct 
 {
     scoped(arena) struct arena arena = {0};
     char *data = arena_alloc(&arena, 1, CHUNK);
+    /* Docker may copy the whole image before it gives the first byte. */
+    int64_t patience = 60 * http_timeout(), deadline = clock_steady() + patience;
 
     for (uint64_t done = 0;;) {
         struct pollfd ready = {input, POLLIN};
 
-        if (loop_poll(&ready, 1, NEVER, err) < 0)
+        if (loop_poll(&ready, 1, deadline, err) < 0)
             return -1;
+        if (!ready.revents && clock_steady() >= deadline)
+            return err_fail(err, "it gave nothing for %s", duration_format(&arena, patience));
         if (!ready.revents)
             continue;
 
@@ -61,6 +66,7 @@ static int unpack(struct untar *untar, int input, struct report *report, struct 
         if (untar_write(untar, data, (size_t)len, err) < 0)
             return -1;
         report->progress(report, "Reading from Docker", done += (uint64_t)len, 0);
+        deadline = clock_steady() + patience;
     }
 }
 

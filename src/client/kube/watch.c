@@ -13,6 +13,7 @@
 #define RETRY_DELAY_MIN 100
 #define RETRY_DELAY_MAX (5 * SECOND)
 #define POLL_INTERVAL SECOND
+#define FRUITLESS_MAX 2
 
 /* Long enough for a control plane to restart. */
 #define OUTAGE_MAX (5 * MINUTE)
@@ -32,6 +33,7 @@ struct watcher {
     struct buf pending; /* an event that has not ended */
     bool expired;       /* the server no longer has `version` */
     bool ever_synced;
+    int fruitless;         /* watches since the last event */
     int64_t failing_since; /* 0 while all is well */
 };
 
@@ -82,6 +84,7 @@ static void take_event(struct watcher *self, const char *line, size_t len)
         self->expired || !text_among(type, WORDS("ADDED", "MODIFIED", "DELETED", "BOOKMARK"));
     if (self->expired)
         return;
+    self->fruitless = 0;
     set_text(&self->version, json_text(object, "metadata", "resourceVersion"));
     if (text_is(type, "BOOKMARK"))
         return;
@@ -187,7 +190,8 @@ static int conclude_call(struct watcher *self, struct err *err)
         plan_list(self, RETRY_DELAY_MIN);
     } else if (self->listed) {
         return take_page(self, err) < 0 ? retry(self, err) : 0;
-    } else if (call->status == 403 || self->pending.len > EVENT_MAX) {
+    } else if (call->status == 403 || self->pending.len > EVENT_MAX ||
+               ++self->fruitless >= FRUITLESS_MAX) {
         plan_list(self, POLL_INTERVAL);
     } else if (http_ok(call)) {
         self->failing_since = 0;

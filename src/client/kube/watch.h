@@ -1,6 +1,6 @@
 /*
  * A live copy of a collection: a list, then a watch. It carries on after a dropped connection,
- * lists again after 410 Gone, and polls if it may list but not watch.
+ * lists again after 410 Gone, and polls if it may not watch, or if watches bring nothing.
  */
 #pragma once
 

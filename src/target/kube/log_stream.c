@@ -63,10 +63,19 @@ static void cut_to_tail(struct log_stream *stream, bool complete)
     stream->tail = ALL_LINES;
 }
 
+static bool is_web_page(const struct http_call *call)
+{
+    scoped(arena) struct arena arena = {0};
+
+    return http_ok(call) && text_starts(http_header(&arena, call, "Content-Type"), "text/html");
+}
+
 static int on_data(struct http_call *call, const char *data, size_t len)
 {
     struct log_stream *stream = call->request.context;
 
+    if (is_web_page(call))
+        return -1;
     if (stream->text.len >= HELD_MAX && stream->tail != ALL_LINES)
         cut_to_tail(stream, false);
     if (stream->text.len >= HELD_MAX && stream->idle) {
@@ -76,10 +85,12 @@ static int on_data(struct http_call *call, const char *data, size_t len)
 
     size_t held = stream->text.len;
 
-    stream->failures = 0;
     log_cursor_feed(&stream->cursor, data, len, &stream->text);
     if (stream->text.len > held)
         stream->lulls = 0;
+    /* Or else a reply that is always cut at the same place would be asked for without end. */
+    if (!stream->last_call || (stream->text.len > held && stream->tail == ALL_LINES))
+        stream->failures = 0;
     return 0;
 }
 
@@ -137,7 +148,10 @@ static void conclude_call(struct log_stream *stream)
     const struct http_call *call = stream->call;
 
     stream->due = clock_steady();
-    if (http_ok(call) && !call->error.kind) {
+    if (is_web_page(call)) {
+        err_fail(&stream->error, "the reply is a web page, perhaps from a proxy");
+        stream->finished = true;
+    } else if (http_ok(call) && !call->error.kind) {
         log_cursor_finish(&stream->cursor, &stream->text);
         if (stream->tail != ALL_LINES)
             cut_to_tail(stream, true);
