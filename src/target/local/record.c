@@ -208,8 +208,9 @@ bool record_lost_output(const struct record *record)
 {
     scoped(arena) struct arena arena = {0};
     scoped(err) struct err ignored = {0};
+    const json_t *stored = fs_read_json(&arena, record->dir, "status.json", &ignored);
 
-    return json_flag(fs_read_json(&arena, record->dir, "status.json", &ignored), "output_lost");
+    return json_flag(stored, "output_lost");
 }
 
 bool record_has_expired(const struct record *record, const struct job_status *status)
