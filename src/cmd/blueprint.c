@@ -1,6 +1,5 @@
 #include "cmd/blueprint.h"
 
-#include "base/loop.h"
 #include "base/text.h"
 #include "base/yaml.h"
 #include "cmd/console.h"
@@ -41,39 +40,18 @@ struct asker {
     bool destroys;
 };
 
-/* One line, read without a buffer, so that Ctrl-C ends the wait. NULL at the end of input. */
-static const char *read_answer(struct arena *arena, struct err *err)
-{
-    scoped(buf) struct buf line = {0};
-
-    for (char c = 0; c != '\n' && line.len < KIB;) {
-        struct pollfd input = {STDIN_FILENO, POLLIN};
-
-        if (loop_poll(&input, 1, NEVER, err) < 0)
-            return NULL;
-        if (!input.revents)
-            continue;
-        if (read(STDIN_FILENO, &c, 1) != 1)
-            break;
-        buf_putc(&line, c);
-    }
-    if (line.len)
-        return text_lower(arena, text_trim(arena, buf_text(&line)));
-    err_fail(err, "stopped: the question got no answer");
-    err_hint(err, "add --auto-approve to go ahead without one");
-    return NULL;
-}
-
 static int ask(struct arena *arena, const struct plan *plan, struct err *err)
 {
     for (;;) {
         fputs("[a]pply, [d]isplay the requests, [s]top, or [c]ontinue without this group? ",
               stderr);
 
-        const char *answer = read_answer(arena, err);
+        const char *answer = console_read_answer(arena, err);
 
         if (!answer || !isatty(STDIN_FILENO))
             fputc('\n', stderr);
+        if (!answer && err->kind != ERR_INTERRUPTED)
+            err_hint(err, "add --auto-approve to go ahead without one");
         if (!answer)
             return -1;
         if (text_is(answer, "a"))

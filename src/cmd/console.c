@@ -16,8 +16,7 @@
 static const char *prefix = "";
 static bool assumes_yes;
 static int64_t bar_drawn; /* 0 while there is none */
-
-static int output_errno; /* of the first flush that failed */
+static int output_errno;  /* of the first flush that failed */
 
 static void flush_output(void)
 {
@@ -90,10 +89,31 @@ static void progress(struct report *report, const char *label, uint64_t done, ui
         fprintf(stderr, "\r%s %s\033[K", label, done ? text_size(&arena, done) : "");
 }
 
+/* With no buffer, so that Ctrl-C ends the wait and the next line stays for the next reader. */
+const char *console_read_answer(struct arena *arena, struct err *err)
+{
+    scoped(buf) struct buf line = {0};
+
+    for (char c = 0; c != '\n' && line.len < KIB;) {
+        struct pollfd input = {STDIN_FILENO, POLLIN};
+
+        if (loop_poll(&input, 1, NEVER, err) < 0)
+            return NULL;
+        if (!input.revents)
+            continue;
+        if (read(STDIN_FILENO, &c, 1) != 1)
+            break;
+        buf_putc(&line, c);
+    }
+    if (line.len)
+        return text_lower(arena, text_trim(arena, buf_text(&line)));
+    err_fail(err, "stopped: the question got no answer");
+    return NULL;
+}
+
 static int confirm(struct report *report, const char *question, struct err *err)
 {
     scoped(arena) struct arena arena = {0};
-    char answer[64] = "";
 
     (void)report;
     if (assumes_yes)
@@ -105,15 +125,14 @@ static int confirm(struct report *report, const char *question, struct err *err)
     clear_bar();
     flush_output();
     fprintf(stderr, "%s%s [y/N] ", prefix, text_printable(&arena, question));
-    for (struct pollfd input = {STDIN_FILENO, POLLIN}; !input.revents;) {
-        if (loop_poll(&input, 1, NEVER, err) < 0) {
-            fputc('\n', stderr);
-            return -1;
-        }
-    }
-    if (!fgets(answer, sizeof answer, stdin))
+
+    const char *answer = console_read_answer(&arena, err);
+
+    if (!answer) {
         fputc('\n', stderr);
-    if (text_among(text_lower(&arena, text_trim(&arena, answer)), WORDS("y", "yes")))
+        return -1;
+    }
+    if (text_among(answer, WORDS("y", "yes")))
         return 0;
     return err_fail(err, "stopped: the answer was not yes");
 }

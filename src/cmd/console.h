@@ -13,6 +13,9 @@ void console_set_prefix(const char *text);
 /* Prints "muster: WHAT: CAUSE" and the hint. */
 void console_error(const struct err *err);
 
+/* A line of stdin, trimmed and in lower case. Fails at the end of the input. */
+const char *console_read_answer(struct arena *arena, struct err *err);
+
 void console_debug(const char *line);
 
 /* Fails if anything that was printed on stdout has been lost: ERR_CLOSED if its reader has gone. */
