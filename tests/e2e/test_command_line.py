@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from support.every_command import commands_under
+
 
 def plan(muster, *words, **options):
     return muster("job", "submit", "--dry-run", "--json", *words, **options).json
@@ -18,11 +20,6 @@ def test_flags_stand_anywhere_in_any_spelling(muster):
     ):
         assert muster(*line.split()).json == expected
     assert muster("--name", "job", "run", "--", "echo", "--json").out == "--json\n"
-
-
-def commands_under(muster, *topic):
-    listed = muster(*topic, "--help").out.partition("Commands:\n")[2].partition("\n\n")[0]
-    return [[*topic, *name.split()] for name in re.findall(r"^  (\S+(?: \S+)*)", listed, re.M)]
 
 
 def test_every_command_has_help_with_an_example(muster):

@@ -199,3 +199,19 @@ def test_a_job_that_has_ended_is_not_run_again_for_its_deleted_pod(google, cloud
     eventually(lambda: "tpu" not in google.snapshot())
     assert pod.job("wait", "job", "--json", code=4).json["restarts"] == 0
     assert asked(google) == []
+
+
+def test_a_login_that_stays_refused_ends_the_job_and_spares_its_pod(muster, cloud, hosts, pod):
+    order(pod, "create")
+    muster("tpu", "run", "--command=true")  # so the key is not new, and gets no time to arrive
+    flags = ["--recover", "--delete-after", "--command", UNTIL_PREEMPTED]
+    pod.submit("job", *flags, env={"MUSTER_SSH_TIMEOUT": "1s"})
+    await_output(pod, "attempt 0")
+    for host in hosts:
+        host.keys.write_text("")
+        host.power_off()
+        host.boot()
+
+    reason = pod.job("wait", "job", "--json", code=1, timeout=180).json["first_failure"]["reason"]
+    assert "the pod is kept" in reason and "Permission denied" in reason
+    assert cloud.names() == [f"{A}/nodes/pod"]

@@ -2,7 +2,7 @@
 
     proxy.hook = lambda request: Reply(503) if request.method == "POST" else None
 
-The hook sees each request before it is passed on, and returns None, Reply, Cut or Lose.
+The hook sees each request before it is passed on, and returns None, Reply, Cut, Lose or Misbehave.
 """
 
 import http.client
@@ -35,6 +35,13 @@ class Cut:
 
 class Lose:
     """Let the server carry the request out, and break the connection in place of the reply."""
+
+
+@dataclass
+class Misbehave:
+    """Let one of the faults of support.hostile answer in the server's place."""
+
+    fault: object
 
 
 @dataclass
@@ -107,6 +114,8 @@ class _Relay(Handler):
                 pass
             self._mark(action.status)
             self.reply(action.status, action.body, action.headers)
+        elif isinstance(action, Misbehave):
+            action.fault(self)
         elif "Upgrade" in self.headers:
             self._send_head(skip=())
             self._tunnel()

@@ -116,6 +116,7 @@ class Muster:
         log = f"log_path={self._private}/sanitizer"
         self.env = {
             "PATH": "/usr/local/bin:/usr/bin:/bin",
+            "DOCKER_HOST": "unix:///dev/null/none",  # never this machine's daemon
             "LANG": "C.UTF-8",
             "TZ": "UTC",
             "USER": "tester",

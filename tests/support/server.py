@@ -67,6 +67,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), handler)
         self._tls = tls
         self._clients = set()
+        self.closed = threading.Event()
         self.address = f"127.0.0.1:{self.server_address[1]}"
         self.url = f"{'https' if tls else 'http'}://{self.address}"
         threading.Thread(target=self._accept, daemon=True).start()
@@ -105,6 +106,7 @@ class Server(ThreadingHTTPServer):
             hang_up(client)
 
     def close(self):
+        self.closed.set()
         hang_up(self.socket)
         self.server_close()
         self.drop_connections()
