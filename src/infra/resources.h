@@ -35,6 +35,10 @@ struct step *plan_pod_network(struct plan *plan, const char *name, const char *n
 /* The service account ID@PROJECT.iam.gserviceaccount.com, which is the last part of its URL. */
 struct step *plan_account(struct plan *plan, const char *project, const char *id);
 
+/* The member that a Kubernetes service account is, by Workload Identity. */
+char *workload_principal(struct arena *arena, const char *project_number, const char *project,
+                         const char *namespace, const char *account);
+
 /* Gives `member` roles on a project, an account or a bucket. With NULL, takes all its roles. */
 struct step *plan_grant(struct plan *plan, const char *url, const char *member,
                         const char *const *roles);

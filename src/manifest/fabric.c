@@ -1,11 +1,10 @@
 #include "manifest/fabric.h"
 
-#include "base/buf.h"
+#include "base/text.h"
 #include "manifest/object.h"
 #include "manifest/template.h"
 
-#define DAEMON_IMAGE(fabric, version)                                                              \
-    "us-docker.pkg.dev/gce-ai-infra/gpudirect-" fabric "/tcpgpudmarxd-dev:" version
+#define DAEMON_IMAGE "us-docker.pkg.dev/gce-ai-infra/gpudirect-%s/tcpgpudmarxd-dev:%s"
 
 #define HOST_BIN "/home/kubernetes/bin"
 #define LIBRARIES "/usr/local/nvidia/lib64"
@@ -34,7 +33,6 @@ static const struct pair tcpx_settings[] = {
     {"NCCL_GPUDIRECTTCPX_RX_BINDINGS",
      "eth1:22-35,126-139;eth2:22-35,126-139;eth3:74-87,178-191;eth4:74-87,178-191"},
     {"NCCL_GPUDIRECTTCPX_PROGRAM_FLOW_STEERING_WAIT_MICROS", "500000"},
-    {"NCCL_GPUDIRECTTCPX_UNIX_CLIENT_PREFIX", TCPX_SOCKETS},
     {0},
 };
 
@@ -52,9 +50,18 @@ static void mount_host(json_t *pod, json_t *container, const char *volume, const
     container_mount(container, volume, to);
 }
 
-static void add_libraries(json_t *pod, json_t *container)
+static const struct fabric_style *style_of(const struct draft *draft)
 {
-    mount_host(pod, container, "libraries", HOST_BIN "/nvidia", "/usr/local/nvidia");
+    return &draft->job->dialect->pods.fabrics[draft->facts->placement.fabric];
+}
+
+static void add_libraries(const struct draft *draft, json_t *pod, json_t *container)
+{
+    const char *part = text_or(style_of(draft)->libraries_part, "");
+
+    mount_host(pod, container, text_or(style_of(draft)->libraries_volume, "libraries"),
+               arena_printf(draft->arena, HOST_BIN "/nvidia%s", part),
+               arena_printf(draft->arena, "/usr/local/nvidia%s", part));
     container_set(container, "LD_LIBRARY_PATH", LIBRARIES);
 }
 
@@ -64,9 +71,12 @@ static void add_capability(json_t *container, const char *name)
 }
 
 /* It moves data between the interfaces and GPUs that it does not own, so GKE must inject them. */
-static json_t *add_daemon(const struct draft *draft, json_t *pod, const char *name,
-                          const char *image, const char *extra_device)
+static json_t *add_daemon(const struct draft *draft, json_t *pod, const char *fabric,
+                          const char *version, const char *extra_device)
 {
+    const char *name = arena_printf(draft->arena, "%s-daemon", fabric);
+    const char *image = arena_printf(draft->arena, DAEMON_IMAGE, fabric,
+                                     text_or(style_of(draft)->daemon_version, version));
     json_t *daemon = template_add_sidecar(pod, name, image);
     scoped(buf) struct buf devices = {0};
 
@@ -78,7 +88,7 @@ static json_t *add_daemon(const struct draft *draft, json_t *pod, const char *na
     template_annotate(pod, arena_printf(draft->arena, "devices.gke.io/container.%s", name),
                       devices.data);
     add_capability(daemon, "NET_ADMIN");
-    add_libraries(pod, daemon);
+    add_libraries(draft, pod, daemon);
     mount_host(pod, daemon, "sys", "/sys", "/hostsysfs");
     mount_host(pod, daemon, "proc-sys", "/proc/sys", "/hostprocsysfs");
     return daemon;
@@ -86,7 +96,8 @@ static json_t *add_daemon(const struct draft *draft, json_t *pod, const char *na
 
 static void attach_tcpx(const struct draft *draft, json_t *pod, json_t *worker)
 {
-    json_t *daemon = add_daemon(draft, pod, "tcpx-daemon", DAEMON_IMAGE("tcpx", "v2.0.12"), NULL);
+    const char *sockets = text_or(style_of(draft)->sockets_path, TCPX_SOCKETS);
+    json_t *daemon = add_daemon(draft, pod, "tcpx", "v2.0.12", NULL);
 
     json_put(daemon,
              json_make("[sssssssss]", "/tcpgpudmarxd/build/app/tcpgpudmarxd", "--gpu_nic_preset",
@@ -94,21 +105,23 @@ static void attach_tcpx(const struct draft *draft, json_t *pod, json_t *worker)
                        "--setup_param", "\\\"--verbose 128 2 0 \\\""),
              "command");
     mount_host(pod, daemon, "tcpx-socket", TCPX_SOCKETS, TCPX_SOCKETS);
-    container_mount(worker, "tcpx-socket", TCPX_SOCKETS);
+    container_mount(worker, "tcpx-socket", sockets);
+    container_set(worker, "NCCL_GPUDIRECTTCPX_UNIX_CLIENT_PREFIX", sockets);
     add_capability(worker, "IPC_LOCK");
     container_set_all(worker, tcpx_settings);
 }
 
 static void attach_tcpxo(const struct draft *draft, json_t *pod, json_t *worker)
 {
-    json_t *daemon = add_daemon(draft, pod, "tcpxo-daemon", DAEMON_IMAGE("tcpxo", "v1.0.21"),
-                                "dmabuf_import_helper");
+    json_t *daemon = add_daemon(draft, pod, "tcpxo", "v1.0.21", "dmabuf_import_helper");
 
     /* The image's entry point is not marked as executable. */
     json_put(daemon,
              json_make("[ssssss]", "/bin/sh", "-c", "chmod +x \"$0\" && exec \"$0\" \"$@\"",
                        "/fts/entrypoint_rxdm_container.sh", "--num_hops=2", "--num_nics=8"),
              "command");
+    for (const char *const *flag = style_of(draft)->daemon_flags; flag && *flag; flag++)
+        json_add(daemon, json_string(*flag), "command");
     add_capability(daemon, "NET_BIND_SERVICE");
     mount_host(pod, worker, "aperture-devices", APERTURES, APERTURES);
     container_set(worker, "NCCL_FASTRAK_LLCM_DEVICE_DIRECTORY", APERTURES);
@@ -153,7 +166,7 @@ void fabric_attach(const struct draft *draft, json_t *pod, json_t *worker)
         claim_interfaces(draft, pod, worker);
     else
         name_interfaces(draft, pod);
-    add_libraries(pod, worker);
+    add_libraries(draft, pod, worker);
     if (placement->fabric == FABRIC_TCPX)
         attach_tcpx(draft, pod, worker);
     else if (placement->fabric == FABRIC_TCPXO)

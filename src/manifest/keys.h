@@ -7,6 +7,9 @@
 #define KUEUE_KEY(name) "kueue.x-k8s.io/" name
 #define COMPLETION_INDEX_KEY "batch.kubernetes.io/job-completion-index"
 
+#define RBAC_GROUP "rbac.authorization.k8s.io"
+#define RBAC_API RBAC_GROUP "/v1"
+
 #define EXCLUSIVE_ANNOTATION "alpha." JOBSET_KEY("exclusive-topology")
 #define OWNER_LABEL MUSTER_KEY("owner")
 

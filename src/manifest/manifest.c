@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "manifest/account.h"
 #include "manifest/custom/custom.h"
 #include "manifest/keys.h"
 #include "manifest/object.h"
@@ -91,21 +92,27 @@ static json_t *preemption_rule(const char *action)
                      "DisruptionTarget", "status", "True");
 }
 
-/* A Job that fails by one of these rules has the reason PodFailurePolicy, and restarts for free. */
+/*
+ * A Job that fails by one of these rules has the reason PodFailurePolicy, and restarts for free.
+ * Where only some codes restart, the rules name the others, and that reason ends the job.
+ */
 static json_t *pod_failure_rules(const struct draft *draft, int workers)
 {
-    json_t *rules = json_make("[o]", preemption_rule("FailJob"));
+    const struct restart_policy *policy = &draft->job->restart;
+    json_t *rules = json_make("[o*]", policy->only_some ? NULL : preemption_rule("FailJob"));
     json_t *codes = json_own(draft->arena, json_array());
 
     for (int code = 1; code < 256; code++) {
-        if (draft->job->restart.is_free[code] || code == wrapper_limit_code(draft->job))
+        if (policy->only_some ? policy->may_restart[code]
+                              : policy->is_free[code] || code == wrapper_limit_code(draft->job))
             json_array_append_new(codes, json_integer(code));
     }
     for (int seat = 0; seat < workers && json_array_size(codes); seat++)
         json_array_append_new(rules, json_make("{s:s, s:{s:s, s:s, s:o}}", "action", "FailJob",
                                                "onExitCodes", "containerName",
                                                pod_worker_name(draft->arena, draft->job, seat),
-                                               "operator", "In", "values", json_copy(codes)));
+                                               "operator", policy->only_some ? "NotIn" : "In",
+                                               "values", json_copy(codes)));
     return rules;
 }
 
@@ -122,6 +129,10 @@ static json_t *failure_policy(struct arena *arena, const struct job *job)
     const struct restart_policy *policy = &job->restart;
     int limit_code = wrapper_limit_code(job);
 
+    if (policy->only_some)
+        return json_make("{s:i, s:[{s:s, s:[s]}]}", "maxRestarts",
+                         MIN(policy->restarts, policy->max_attempts - 1), "rules", "action",
+                         "FailJobSet", "onJobFailureReasons", "PodFailurePolicy");
     return json_make("{s:i, s:s, s:[o*{s:s, s:s, s:[s]}]}", "maxRestarts",
                      MIN(policy->restarts, policy->max_attempts - 1), "restartStrategy",
                      "BlockingRecreate", "rules", limit_code ? limit_rule(arena, limit_code) : NULL,
@@ -249,6 +260,7 @@ struct manifest manifest_build(struct arena *arena, const struct job *job,
     json_put(jobset, json_true(), "spec", "network", "enableDNSHostnames");
     json_put(jobset, json_true(), "spec", "network", "publishNotReadyAddresses");
     json_put(jobset, failure_policy(arena, job), "spec", "failurePolicy");
+    account_add(&draft);
     storage_add_claims(&draft);
     if (job->has_head)
         add_pathways(&draft, jobset);

@@ -1,4 +1,5 @@
 sources += files(
+  'account.c',
   'custom/custom.c',
   'custom/render.c',
   'custom/starters.c',
@@ -12,6 +13,7 @@ sources += files(
   'pathways_pods.c',
   'pod.c',
   'queues.c',
+  'stack_traces.c',
   'storage.c',
   'storage_object.c',
   'stored.c',

@@ -13,6 +13,11 @@
 #define SIDECAR_PORT "50051"
 #define SIDECAR_DIR "/tmp/sidecar"
 
+static const struct pathways_style *style_of(const struct draft *draft)
+{
+    return &draft->job->dialect->pods.pathways;
+}
+
 static void add_arg(json_t *container, const char *arg)
 {
     json_add(container, json_string(arg), "args");
@@ -47,6 +52,8 @@ static void begin_part(const struct draft *draft, const struct pathways_part *pa
     json_put_text(container, "Always", "imagePullPolicy");
     add_ports(container, ports);
     add_arg(container, arena_printf(arena, "--server_port=%s", ports[0]));
+    if (part != &draft->job->pathways.server)
+        add_arg(container, MANAGER_ADDRESS);
     add_arg(container, arena_printf(arena, "--gcs_scratch_location=%s",
                                     object_escape(arena, draft->job->pathways.gcs_location)));
     vec_each (variable, &part->env)
@@ -84,7 +91,7 @@ static void add_manager(const struct draft *draft, json_t *pod)
     set_to_head(container, "HOST_ADDRESS");
     container_set(container, "TPU_SKIP_MDS_QUERY", "true");
     container_ask(container, "cpu", "2", "8");
-    container_ask(container, "memory", "8Gi", "32Gi");
+    container_ask(container, "memory", "8Gi", text_or(style_of(draft)->manager_memory, "32Gi"));
 }
 
 static void add_proxy(const struct draft *draft, json_t *pod)
@@ -93,7 +100,6 @@ static void add_proxy(const struct draft *draft, json_t *pod)
     json_t *container = add_server(draft, pod, "pathways-proxy", &pathways->proxy);
 
     begin_part(draft, &pathways->proxy, WORDS(PROXY_PORT), container);
-    add_arg(container, MANAGER_ADDRESS);
     if (pathways->elastic_slices)
         add_arg(container,
                 arena_printf(draft->arena, "--num_elastic_slices=%d", pathways->elastic_slices));
@@ -101,7 +107,7 @@ static void add_proxy(const struct draft *draft, json_t *pod)
         add_arg(container, "--sidecar_name=external");
     end_part(draft, &pathways->proxy, container);
     container_ask(container, "cpu", "8", "16");
-    container_ask(container, "memory", "32Gi", "100Gi");
+    container_ask(container, "memory", "32Gi", text_or(style_of(draft)->proxy_memory, "100Gi"));
 }
 
 /* The runtime's logs and dumps go there, and so outlive a restart. */
@@ -121,10 +127,14 @@ static void add_client(const struct draft *draft, json_t *pod)
 
     set_common(container);
     container_set(container, "JAX_PLATFORMS", "proxy");
-    container_set(container, "JAX_BACKEND_TARGET", "grpc://localhost:" PROXY_PORT);
+    container_set(container, "JAX_BACKEND_TARGET",
+                  arena_printf(draft->arena, "grpc://%s:" PROXY_PORT,
+                               text_or(style_of(draft)->proxy_host, "localhost")));
     container_set(container, "XCLOUD_ENVIRONMENT", "GCP");
-    container_ask(container, "cpu", text_or(draft->job->cpus, "2"), NULL);
-    container_ask(container, "memory", text_or(draft->job->memory, "8Gi"), NULL);
+    container_ask(container, "cpu", text_or(draft->job->cpus, "2"),
+                  draft->job->cpus ? NULL : style_of(draft)->client_cpus);
+    container_ask(container, "memory", text_or(draft->job->memory, "8Gi"),
+                  draft->job->memory ? NULL : style_of(draft)->client_memory);
     share_tmp(draft, pod, container);
 }
 
@@ -140,8 +150,11 @@ json_t *pathways_head_pod(const struct draft *draft)
 {
     json_t *pod = new_pod(draft, &draft->facts->placement.head);
 
-    add_manager(draft, pod);
-    add_proxy(draft, pod);
+    (style_of(draft)->proxy_first ? add_proxy : add_manager)(draft, pod);
+    (style_of(draft)->proxy_first ? add_manager : add_proxy)(draft, pod);
+    json_each (server,
+               style_of(draft)->servers_share_tmp ? json_at(pod, "spec", "containers") : NULL)
+        share_tmp(draft, pod, server);
     if (!draft->job->pathways.headless)
         add_client(draft, pod);
     return pod;
@@ -184,7 +197,6 @@ json_t *pathways_worker_pod(const struct draft *draft)
     pod_describe_slice(draft, pod);
     template_annotate(pod, GKE_KEY("skip-tpu-webhook-check"), "true");
     begin_part(draft, &pathways->worker, WORDS("29005", "29006", "8471", "8080"), container);
-    add_arg(container, MANAGER_ADDRESS);
     if (pathways->sidecar_image) {
         add_arg(container, "--cloud_pathways_sidecar_shm_directory=" SIDECAR_DIR);
         add_python_sidecar(draft, pod);
@@ -196,7 +208,7 @@ json_t *pathways_worker_pod(const struct draft *draft)
     container_set_from(container, "MEGASCALE_SLICE_ID", "labels", JOBSET_KEY("job-index"));
     container_set(container, "MEGASCALE_GRPC_ENABLE_XOR_TRACER", "false");
     container_set(container, "XCLOUD_ENVIRONMENT", "GCP");
-    if (job->verbose) {
+    if (job->verbose || style_of(draft)->workers_log_all) {
         container_set(container, "TPU_MIN_LOG_LEVEL", "0");
         container_set(container, "TF_CPP_MIN_LOG_LEVEL", "0");
     }

@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "manifest/account.h"
 #include "manifest/fabric.h"
 #include "manifest/keys.h"
 #include "manifest/object.h"
+#include "manifest/stack_traces.h"
 #include "manifest/storage.h"
 #include "manifest/template.h"
 #include "manifest/wrapper.h"
@@ -33,7 +35,7 @@ static void choose_nodes(json_t *spec, const struct node_choice *nodes)
     json_decref(term);
     vec_each (taint, &nodes->tolerations)
         json_add(spec,
-                 json_make("{s:s, s:s, s:s*, s:s}", "key", taint->key, "operator",
+                 json_make("{s:s, s:s, s:s*, s:s*}", "key", taint->key, "operator",
                            taint->value ? "Equal" : "Exists", "value", taint->value, "effect",
                            taint->effect),
                  "tolerations");
@@ -48,7 +50,7 @@ json_t *pod_new(const struct draft *draft, const struct node_choice *nodes)
                   (json_int_t)duration_seconds(job->grace_period));
 
     json_put_text(spec, draft->facts->pod_priority, "priorityClassName");
-    json_put_text(spec, job->service_account, "serviceAccountName");
+    json_put_text(spec, account_of(job), "serviceAccountName");
     vec_each (secret, &job->pull_secrets)
         json_add(spec, json_make("{s:s}", "name", *secret), "imagePullSecrets");
     if (job->gpus_per_node && text_is(scheduler, GATE_KEEPER))
@@ -68,10 +70,12 @@ void pod_describe_slice(const struct draft *draft, json_t *pod)
     const struct job *job = draft->job;
     const struct placement *placement = &draft->facts->placement;
 
-    if (job->on_tpus)
+    if (job->on_tpus && (placement->slice_level || !job->dialect->pods.pool_per_slice))
         template_annotate(pod, GKE_KEY("gke-tpu-slice-topology"), job->hardware.shape.topology);
     if (placement->close_together)
         template_annotate(pod, KUEUE_KEY("podset-preferred-topology"), NODE_HOSTNAME);
+    if (placement->forms_slices && job->dialect->pods.leaves_cubes_to_gke)
+        return;
     if (placement->slice_level && job->num_slices == 1) {
         template_annotate(pod, KUEUE_KEY("podset-required-topology"), placement->slice_level);
     } else if (placement->slice_level) {
@@ -87,12 +91,18 @@ static void add_environment(const struct draft *draft, const struct variables *v
     static const char *const marks[] = {
         [FROM_SLICE] = JOBSET_KEY("job-index"),
         [FROM_ATTEMPT] = JOBSET_KEY("restart-attempt"),
+        [FROM_HOST] = COMPLETION_INDEX_KEY,
     };
 
     container_set_from(container, WRAPPER_SLICE, "annotations", marks[FROM_SLICE]);
     container_set_from(container, WRAPPER_ATTEMPT, "annotations", marks[FROM_ATTEMPT]);
     vec_each (variable, variables) {
-        if (variable->source == FROM_TEXT)
+        if (variable->annotation)
+            container_set_from(container, variable->name, "annotations",
+                               arena_printf(draft->arena, JOBSET_KEY("%s"), variable->annotation));
+        else if (variable->formula)
+            container_set(container, variable->name, variable->formula);
+        else if (variable->source == FROM_TEXT)
             container_set(container, variable->name, object_escape(draft->arena, variable->text));
         else if (variable->source != FROM_RANK && variable->source != FROM_TASK)
             container_set_from(container, variable->name, "annotations", marks[variable->source]);
@@ -106,9 +116,22 @@ static void add_environment(const struct draft *draft, const struct variables *v
 
 const char *pod_worker_name(struct arena *arena, const struct job *job, int seat)
 {
-    const char *name = job->dialect->container;
+    const char *name = text_or(job->container, job->dialect->container);
 
     return job->workers_per_host > 1 ? arena_printf(arena, "%s-%d", name, seat + 1) : name;
+}
+
+/* The usual 64 MB is too little for data loaders and NCCL. */
+static void add_shared_memory(const struct draft *draft, json_t *pod, json_t *container)
+{
+    const struct pod_style *style = &draft->job->dialect->pods;
+    const char *name = text_or(draft->job->gpus_per_node ? NULL : style->shm_volume, "dshm");
+    json_t *volume = volume_of_memory();
+
+    json_put_text(volume, style->fabrics[draft->facts->placement.fabric].shm_size, "emptyDir",
+                  "sizeLimit");
+    template_add_volume(pod, name, volume);
+    container_mount(container, name, "/dev/shm");
 }
 
 json_t *pod_add_worker(const struct draft *draft, json_t *pod, int seat)
@@ -133,9 +156,11 @@ json_t *pod_add_worker(const struct draft *draft, json_t *pod, int seat)
     container_ask(container, "cpu", job->cpus, job->cpus);
     container_ask(container, "memory", job->memory, job->memory);
 
-    /* The usual 64 MB of shared memory is too little for data loaders and NCCL. */
-    template_add_volume(pod, "dshm", volume_of_memory());
-    container_mount(container, "dshm", "/dev/shm");
+    if (job->dialect->pods.privileged)
+        json_put(container, json_true(), "securityContext", "privileged");
+    if (job->dialect->pods.gpus_pull_always && job->gpus_per_node)
+        json_put_text(container, "Always", "imagePullPolicy");
+    add_shared_memory(draft, pod, container);
     storage_mount_all(draft, pod, container);
     return container;
 }
@@ -169,5 +194,7 @@ json_t *pod_of_workers(const struct draft *draft)
             container_mount(container, "twins", WRAPPER_TWIN_DIR);
         }
     }
+    if (job->stack_traces)
+        stack_traces_add(pod);
     return pod;
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "manifest/object.h"
 #include "manifest/template.h"
+#include "model/names.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -154,10 +155,30 @@ static json_t *bucket_volume(const struct draft *draft, const struct mount *moun
                      !mount->writable, "volumeAttributes", attributes);
 }
 
+static bool is_named_volume(const struct draft *draft, const struct mount *mount)
+{
+    scoped(err) struct err unfit = {0};
+
+    return draft->job->dialect->pods.names_storage_volumes && mount->volume &&
+           name_check_label(mount->volume, &unfit) == 0;
+}
+
+static bool is_written(const struct draft *draft, const char *claim)
+{
+    vec_each (mount, &draft->job->mounts) {
+        if (mount->writable && text_is(claim_of(draft, mount), claim))
+            return true;
+    }
+    return false;
+}
+
 static json_t *volume_of(const struct draft *draft, const struct mount *mount)
 {
     const char *claim = claim_of(draft, mount);
 
+    if (is_named_volume(draft, mount))
+        return json_make("{s:{s:s, s:b}}", "persistentVolumeClaim", "claimName", claim, "readOnly",
+                         !is_written(draft, claim));
     if (claim)
         return json_make("{s:{s:s}}", "persistentVolumeClaim", "claimName", claim);
     return mount->kind == MOUNT_BUCKET ? bucket_volume(draft, mount) : volume_of_host(mount->name);
@@ -195,8 +216,10 @@ void storage_mount_all(const struct draft *draft, json_t *pod, json_t *container
     if (mounts_have(mounts, MOUNT_BUCKET))
         template_annotate(pod, "gke-gcsfuse/volumes", "true");
     vec_each (mount, mounts) {
-        const char *name =
-            arena_printf(draft->arena, "vol-%td", first_of_claim(draft, mount) - mounts->items);
+        const struct mount *first = first_of_claim(draft, mount);
+        const char *name = is_named_volume(draft, first)
+                               ? first->volume
+                               : arena_printf(draft->arena, "vol-%td", first - mounts->items);
         json_t *entry = container_mount(container, name, mount->path);
 
         template_add_volume(pod, name, volume_of(draft, mount));
@@ -210,8 +233,10 @@ void storage_mount_all(const struct draft *draft, json_t *pod, json_t *container
 
 void storage_mount_ramdisk(const struct job *job, json_t *pod, json_t *container)
 {
-    if (!job->checkpointing)
+    const char *driver = job->checkpointing ? RAMDISK_DRIVER : job->dialect->pods.ramdisk_driver;
+
+    if (!job->ramdisk_dir)
         return;
-    template_add_volume(pod, "cache", json_make("{s:{s:s}}", "csi", "driver", RAMDISK_DRIVER));
+    template_add_volume(pod, "cache", json_make("{s:{s:s}}", "csi", "driver", driver));
     container_mount(container, "cache", job->ramdisk_dir);
 }

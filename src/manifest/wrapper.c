@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "manifest/object.h"
+#include "manifest/stack_traces.h"
 #include "manifest/watchdog.h"
 #include "model/status.h"
 
@@ -206,6 +207,7 @@ char *wrapper_script(struct arena *arena, const struct job *job, const struct va
     bool limited = job->limits.stall_timeout || job->limits.time_limit;
 
     buf_puts(&out, functions);
+    buf_puts(&out, job->stack_traces && !job->has_head ? stack_traces_hold : "");
     buf_printf(&out, "echo '%.*s' >&2\n", (int)strlen(WRAPPER_MARKER) - 1, WRAPPER_MARKER);
     buf_printf(&out, "[ ${" WRAPPER_ATTEMPT ":-0} -lt %d ] || { _m_note capped; exit %d; }\n",
                job->restart.max_attempts, final_code(job));

@@ -219,7 +219,7 @@ int fit_refuse(const struct fitting *fitting, const struct pool_refs *pools, int
     const char *room = "";
 
     /* A patch may change all that the judgement rests on. */
-    if (fitting->inventory->knowledge != KNOWN_POOLS || job->patch_files.len) {
+    if (fitting->inventory->knowledge < KNOWN_RECORDS || job->patch_files.len) {
         report_warning(
             fitting->report,
             "the nodes that %s has now cannot hold %s; the job will wait for some that can",

@@ -49,6 +49,8 @@ void inventory_note_kueue(struct arena *arena, struct inventory *inventory,
 {
     inventory->kueue_known = true;
     json_each (topology, topologies) {
+        inventory->slice_controller |=
+            text_is(json_text(topology, "metadata", "name"), "super-slice-topology");
         json_each (level, json_at(topology, "spec", "levels"))
             vec_push(arena, &inventory->levels,
                      arena_strdup(arena, text_or(json_text(level, "nodeLabel"), "")));

@@ -6,6 +6,7 @@
 enum knowledge {
     KNOWN_NOTHING, /* as in a dry run: the usual is assumed */
     KNOWN_NODES,   /* the nodes that it has now; an autoscaler may add others */
+    KNOWN_RECORDS, /* the machines that its maker recorded, but no more about them */
     KNOWN_POOLS,   /* all that it can ever have */
 };
 
@@ -23,6 +24,7 @@ struct inventory {
     enum knowledge knowledge;
     struct pools pools;
     const json_t *limits; /* of node auto-provisioning, by resource type; NULL if that is off */
+    struct capacity usual_capacity; /* as recorded, for the nodes that that makes */
 
     bool lacks_bucket_driver, lacks_checkpointing;
     bool autopilot; /* which refuses pods that use the host's network or mention a pool */

@@ -7,6 +7,7 @@
 #include "model/status.h"
 #include "model/variables.h"
 
+#include <limits.h>
 #include <string.h>
 
 /* No process starts in less; a smaller amount has lost its unit. */
@@ -98,6 +99,7 @@ static int check_names(const struct job *job, struct err *err)
         {"name", job->name, name_check_job},
         {"queue", job->queue, name_check_object},
         {"priority", job->priority, name_check_object},
+        {"container-name", job->container, name_check_label},
         {"service-account", job->service_account, name_check_object},
     };
 
@@ -143,7 +145,16 @@ static int check_size(const struct job *job, struct err *err)
 
 static int read_exit_codes(struct arena *arena, struct job *job, struct err *err)
 {
-    vec_each (arg, &job->exit_code_args) {
+    struct restart_policy *policy = &job->restart;
+    struct strs codes = {0};
+
+    policy->only_some = job->dialect->restart_codes && !job->pathways.enabled;
+    strs_extend(arena, &codes, policy->only_some ? job->dialect->restart_codes : NULL);
+    strs_extend(arena, &codes, job->exit_code_args.items);
+    /* Such a tool has no cap, so ours must not cut its budget short. */
+    if (job->dialect->restart_codes && !settings_has(&job->settings, "max-attempts"))
+        policy->max_attempts += MIN(policy->restarts, INT_MAX - policy->max_attempts);
+    vec_each (arg, &codes) {
         const char *rest;
         int first = text_int_or(text_cut(arena, *arg, '-', &rest), -1);
         int last = rest ? text_int_or(rest, -1) : first;
@@ -153,7 +164,7 @@ static int read_exit_codes(struct arena *arena, struct job *job, struct err *err
             return job_blame(job, "restart-on-exit-codes", err);
         }
         for (int code = first; code <= last; code++)
-            job->restart.is_free[code] = true;
+            (policy->only_some ? policy->may_restart : policy->is_free)[code] = true;
     }
     return 0;
 }
@@ -211,7 +222,7 @@ static int complete_checkpointing(struct job *job, struct err *err)
 {
     if (job->checkpointing)
         job->ramdisk_dir = text_or(job->ramdisk_dir, USUAL_RAMDISK_DIR);
-    if (job->ramdisk_dir && !job->checkpointing)
+    if (job->ramdisk_dir && !job->checkpointing && !job->dialect->pods.ramdisk_driver)
         err_usage(err, "needs --gke-mtc-enabled");
     else if (mounts_at(&job->mounts, text_or(job->ramdisk_dir, "")))
         err_usage(err, "a --mount is at %s too", job->ramdisk_dir);

@@ -78,9 +78,9 @@ struct job {
 
     const char *queue, *priority;
     const char *jobset_manifest, *kueue_manifest;
-    const char *service_account;
+    const char *service_account, *container;
     struct strs pull_secrets;
-    bool verbose;
+    bool verbose, stack_traces;
     const char *cpu_affinity, *templates_path;
 
     struct strs mount_args, storage_names;

@@ -19,6 +19,7 @@ sources += files(
   'placement.c',
   'pool.c',
   'quantity.c',
+  'recorded.c',
   'restart.c',
   'settings.c',
   'shape.c',

@@ -20,7 +20,7 @@ struct mount {
     const char *name; /* the bucket, the Filestore instance or its address, the claim or the path */
     const char *part; /* a directory in the bucket, or NULL; the Filestore share */
 
-    const char *storage_type; /* of a claim that a Storage object names; otherwise NULL */
+    const char *storage_type, *volume; /* of a claim that a Storage object names; otherwise NULL */
 
     /* Of a bucket. */
     const char *options, *profile;

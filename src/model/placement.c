@@ -101,6 +101,7 @@ static int choose_nodes(const struct fitting *fitting, struct err *err)
     const struct hardware *hardware = &fitting->job->hardware;
     const struct shape *shape = &hardware->shape;
     struct node_choice *choice = &fitting->placement->workers;
+    bool widely = fitting->job->dialect->pods.tolerates_widely;
 
     if (shape->accelerator)
         select_label(arena, choice, shape_accelerator_key(shape), shape->accelerator);
@@ -108,9 +109,13 @@ static int choose_nodes(const struct fitting *fitting, struct err *err)
     if (shape->machine_named && !shape->tpu)
         select_label(arena, choice, NODE_MACHINE_TYPE, shape->machine_type);
     if (shape->tpu || fitting->job->gpus_per_node)
-        tolerate(arena, choice, (struct taint){shape->tpu ? RESOURCE_TPU : RESOURCE_GPU});
+        vec_push(arena, &choice->tolerations,
+                 (struct taint){shape->tpu ? RESOURCE_TPU : RESOURCE_GPU,
+                                .effect = widely ? NULL : "NoSchedule"});
     if (shape->arm64)
         tolerate(arena, choice, (struct taint){NODE_ARCH, "arm64"});
+    if (widely && shape->gpu && shape->gpu->fabric)
+        tolerate(arena, choice, (struct taint){TAINT_USER_WORKLOAD, "true"});
     select_label(arena, choice, NODE_PLACEMENT_POLICY, hardware->placement_policy);
     choose_capacity(fitting, choice);
     vec_each (constraint, &hardware->constraints) {
@@ -118,6 +123,71 @@ static int choose_nodes(const struct fitting *fitting, struct err *err)
             return -1;
     }
     return 0;
+}
+
+static int64_t hosts_for(const struct fitting *fitting, struct capacity capacity)
+{
+    scoped(err) struct err reported_later = {0};
+    struct job job = *fitting->job;
+    struct placement trial = {0};
+    struct fitting other = {fitting->arena, &job, fitting->inventory, fitting->report, &trial};
+    int64_t hosts = 0;
+
+    job.hardware.capacity = capacity;
+    choose_nodes(&other, &reported_later);
+
+    struct pool_refs pools = fit_pools(&other, &trial.workers);
+
+    vec_each (pool, &pools)
+        hosts += (*pool)->nodes;
+    return hosts;
+}
+
+/* Recipes pass a capacity whatever the cluster has, as only auto-provisioning ever heeded it. */
+static void settle_capacity(const struct fitting *fitting)
+{
+    struct job *job = fitting->job;
+    struct capacity *capacity = &job->hardware.capacity;
+
+    if (fit_is_provisioned(fitting)) {
+        if (!capacity->kind)
+            *capacity = fitting->inventory->usual_capacity;
+        return;
+    }
+    if (!capacity->kind || !job->dialect->waives_capacity)
+        return;
+
+    int64_t hosts = hosts_for(fitting, *capacity);
+
+    if (hosts >= (int64_t)job->num_slices * job->num_nodes ||
+        hosts == hosts_for(fitting, (struct capacity){0}))
+        return;
+    report_notice(
+        fitting->report, "--%s has no effect: the pools of %s are fixed, and have %s such nodes",
+        capacity_name(capacity->kind), fitting->inventory->name, hosts ? "too few" : "no");
+    *capacity = (struct capacity){0};
+}
+
+/* Only where each pool is just one slice, or the rest of a pool would be kept from other slices. */
+static bool takes_own_pools(const struct job *job, const struct inventory *inventory,
+                            const struct pool_refs *pools)
+{
+    vec_each (pool, pools) {
+        if ((*pool)->nodes != job->num_nodes ||
+            (inventory->knowledge == KNOWN_NODES && !*(*pool)->name))
+            return false;
+    }
+    return job->dialect->pods.pool_per_slice && !job->hardware.shape.gpu && !job->cpus;
+}
+
+/* The topology that all the pools have, or NULL. */
+static const char *common_topology(struct arena *arena, const struct pool_refs *pools)
+{
+    vec_each (pool, pools) {
+        if (!(*pool)->slice.axes || !topology_equal((*pool)->slice, pools->items[0]->slice))
+            return NULL;
+    }
+    return pools->len ? topology_format(arena, pools->items[0]->slice) : NULL;
 }
 
 static bool forms_slices(const struct fitting *fitting, const struct pool_refs *pools)
@@ -155,6 +225,9 @@ static int64_t choose_slicing(const struct fitting *fitting, struct pool_refs *p
         placement->whole_pools = shape->hosts > 1;
         return fit_slices(fitting, pools, false);
     }
+    placement->forms_slices = dynamic;
+    if (!dynamic && job->dialect->pods.pins_sub_slices)
+        select_label(arena, &placement->workers, NODE_TPU_TOPOLOGY, common_topology(arena, pools));
     if (inventory->levels.len || !inventory->kueue_known)
         placement->slice_level = level;
     else if (shape->hosts > 1)
@@ -216,6 +289,9 @@ static void ask_for_new_pools(const struct fitting *fitting)
 
     if (hardware->capacity.kind == CAPACITY_RESERVATION)
         select_label(arena, choice, NODE_RESERVATION_AFFINITY, "specific");
+    if (hardware->capacity.kind == CAPACITY_FLEX_START &&
+        fitting->job->dialect->pods.flex_is_queued)
+        select_label(arena, choice, NODE_QUEUED, "true");
     if (shape->kind == SHAPE_CPU && fitting->inventory->limits)
         select_label(arena, choice, NODE_MACHINE_FAMILY,
                      text_cut(arena, shape->machine_type, '-', NULL));
@@ -323,6 +399,7 @@ int placement_plan(struct arena *arena, struct job *job, const struct inventory 
     const struct shape *shape = &job->hardware.shape;
 
     *placement = (struct placement){0};
+    settle_capacity(&fitting);
     if (choose_nodes(&fitting, err) < 0 || sizing_follow_cluster(&fitting, err) < 0 ||
         check_sub_slice(&fitting, err) < 0)
         return -1;
@@ -338,6 +415,7 @@ int placement_plan(struct arena *arena, struct job *job, const struct inventory 
         return -1;
     pools = fit_pools(&fitting, &placement->workers);
     follow_pools(&fitting, &pools);
+    placement->whole_pools |= !placement->slice_level && takes_own_pools(job, inventory, &pools);
     if (fits) {
         select_queued(&fitting, &pools);
         fit_check_taints(&fitting, &pools, &placement->workers);

@@ -29,6 +29,7 @@ struct placement {
 
     bool whole_pools;        /* each slice has a node pool to itself */
     const char *slice_level; /* the node label by which Kueue finds a slice, or NULL */
+    bool forms_slices;       /* GKE makes it out of cubes, on demand */
     bool close_together;     /* Kueue is to place the pods near each other */
 
     enum fabric fabric;      /* FABRIC_NONE where the cluster lacks the networks */

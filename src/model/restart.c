@@ -13,8 +13,9 @@ enum restart_verdict restart_judge(const struct restart_policy *policy, struct a
                                    struct restart_history *history, int64_t *delay)
 {
     bool is_free = end.preempted || policy->is_free[end.exit_code & 0xff];
+    bool is_final = policy->only_some && !policy->may_restart[end.exit_code & 0xff];
 
-    if (!is_free && history->charged >= policy->restarts)
+    if (!is_free && (is_final || history->charged >= policy->restarts))
         return RESTART_BUDGET_SPENT;
     if (history->restarts + 1 >= policy->max_attempts)
         return RESTART_CAP_REACHED;

@@ -7,6 +7,9 @@ struct restart_policy {
     int restarts; /* the budget for ordinary failures */
     int max_attempts;
     bool is_free[256]; /* exit codes that restart without using the budget */
+
+    bool only_some; /* no code restarts at all but these: */
+    bool may_restart[256];
 };
 
 /* What has happened to one job so far. */

@@ -171,6 +171,36 @@ static void add_framework_variables(struct builder *builder, const char *host, c
     }
 }
 
+static void add_host_variables(struct builder *builder, const char *host)
+{
+    const struct job *job = builder->job;
+    const struct shape *shape = &job->hardware.shape;
+    struct variable coordinator = {"JAX_COORDINATOR_ADDRESS", host};
+
+    add(builder, (struct variable){"REPLICATED_JOB_NAME", job_role(job),
+                                   .annotation = "replicatedjob-name"});
+    if (!pairs_has(&job->env, "JOBSET_NAME") && !pairs_has(&job->env, "REPLICATED_JOB_NAME"))
+        coordinator.formula = "$(JOBSET_NAME)-$(REPLICATED_JOB_NAME)-0-0.$(JOBSET_NAME)";
+    add(builder, coordinator);
+    if (!shape->gpu) {
+        add(builder, (struct variable){"JOB_INDEX", .source = FROM_SLICE});
+        add(builder, (struct variable){"JOB_COMPLETION_INDEX", .source = FROM_HOST});
+        add_number(builder, "PROCESSES_IN_JOB", job->num_nodes);
+        add_number(builder, "JAX_PROCESS_COUNT", job_workers(job));
+        return;
+    }
+
+    const char *fabric = text_or(fabric_name(shape->gpu->fabric), "fastrak");
+
+    add_number(builder, "JAX_COORDINATOR_PORT", 6002);
+    add_number(builder, "NNODES", job->num_nodes);
+    add(builder, (struct variable){"NODE_RANK", .source = FROM_HOST});
+    add_number(builder, "GPUS_PER_NODE", shape->chips_per_host);
+    add(builder, (struct variable){"USE_GPUDIRECT", text_lower(builder->arena, fabric)});
+    add(builder, (struct variable){"COMMAND", job->command ? job->command
+                                                           : job->argv.items[job->argv.len - 1]});
+}
+
 static void add_debug_variables(struct builder *builder)
 {
     if (builder->job->gpus_per_node)
@@ -199,7 +229,9 @@ struct variables variables_of(struct arena *arena, const struct job *job, struct
     add(&builder, (struct variable){"MUSTER_ATTEMPT", .source = FROM_ATTEMPT});
     if (job_is_array(job))
         add(&builder, (struct variable){"MUSTER_TASK", .source = FROM_TASK});
-    add(&builder, (struct variable){"JOBSET_NAME", job->name});
+    add(&builder,
+        (struct variable){"JOBSET_NAME", job->name,
+                          .annotation = job->dialect->host_variables ? "jobset-name" : NULL});
     add(&builder, (struct variable){"MASTER_ADDR", host});
     add(&builder, (struct variable){"MASTER_PORT", port});
     add(&builder, (struct variable){"PYTHONUNBUFFERED", "1"});
@@ -207,6 +239,8 @@ struct variables variables_of(struct arena *arena, const struct job *job, struct
         add(&builder, (struct variable){job->dialect->leader_variable, host});
     if (job->dialect->framework_variables && !job->on_tpus)
         add_framework_variables(&builder, host, port);
+    if (job->dialect->host_variables && job->hardware.shape.kind && !job->hardware.shape.tpu)
+        add_host_variables(&builder, at.host);
     if (job->verbose)
         add_debug_variables(&builder);
     vec_each (pair, &job->env)
@@ -221,6 +255,7 @@ struct strs variables_for_worker(struct arena *arena, const struct job *job,
         [FROM_RANK] = rank,
         [FROM_SLICE] = job_is_array(job) ? 0 : rank / job_workers_per_slice(job),
         [FROM_ATTEMPT] = attempt,
+        [FROM_HOST] = rank % job_workers_per_slice(job) / job->workers_per_host,
         [FROM_TASK] = job_is_array(job) ? job->tasks.indexes.items[rank] : 0,
     };
     struct strs entries = {0};

@@ -18,6 +18,7 @@ enum variable_source {
     FROM_RANK,
     FROM_SLICE,
     FROM_ATTEMPT,
+    FROM_HOST, /* the number of its host in the slice */
     FROM_TASK, /* its index in the array */
 };
 
@@ -25,6 +26,10 @@ struct variable {
     const char *name;
     const char *text;
     enum variable_source source;
+
+    /* Where `text` can be had on Kubernetes, so that it holds in a copy under another name. */
+    const char *annotation; /* of JobSet's, without the prefix */
+    const char *formula;    /* with $(NAME) for earlier variables */
 };
 
 struct variables {

@@ -96,7 +96,7 @@ static bool has_whole_hosts(const struct job *job, const struct pool_refs *pools
         if ((*pool)->chips > job->hardware.shape.chips_per_host)
             return false;
     }
-    return job->hardware.shape.accelerator;
+    return job->hardware.shape.accelerator || job->dialect->pods.pool_per_slice;
 }
 
 static void plan_buckets(const struct fitting *fitting)

@@ -9,8 +9,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#define REPOSITORY_VARIABLE "GCLUSTER_IMAGE_REPO"
-
 static const struct part {
     const char *setting;
     const char *gcluster_key;
@@ -161,11 +159,11 @@ static int make_target(struct arena *arena, struct settings *settings, struct er
 }
 
 /* Runs of anything but letters and digits become one hyphen, as an image's name allows. */
-static const char *image_name_of(struct arena *arena, const char *user)
+const char *gke_settings_image_name(struct arena *arena)
 {
     scoped(buf) struct buf name = {0};
 
-    for (const char *c = arena_printf(arena, "%.64s-runner", user); *c; c++) {
+    for (const char *c = arena_printf(arena, "%.64s-runner", proc_user_name()); *c; c++) {
         if (isalnum((unsigned char)*c))
             buf_putc(&name, (char)tolower((unsigned char)*c));
         else if (name.len && !text_ends(name.data, "-"))
@@ -192,7 +190,7 @@ int gke_settings_default_repository(struct arena *arena, struct settings *settin
     settings_set(settings, "image-repo",
                  arena_printf(arena, "%s-docker.pkg.dev/%s/%s/%s",
                               gke_region_of(arena, name.location), strs_join(arena, &project, "/"),
-                              repository, image_name_of(arena, proc_user_name())));
+                              repository, gke_settings_image_name(arena)));
     return 0;
 }
 

@@ -3,6 +3,8 @@
 
 #include "model/settings.h"
 
+#define REPOSITORY_VARIABLE "GCLUSTER_IMAGE_REPO"
+
 /*
  * Call it before adding `layer`. If that has one of the parts, a gke:// target so far is spread
  * into its parts, so that `--cluster other` keeps the project and the location.
@@ -25,6 +27,9 @@ int gke_settings_check(const struct settings *settings, struct err *err);
  * file. For a build, also sets the default repository.
  */
 int gke_settings_resolve(struct arena *arena, struct settings *settings, struct err *err);
+
+/* USER-runner, as the other tools name the images that they build. */
+const char *gke_settings_image_name(struct arena *arena);
 
 /* On GKE and with no image repository, sets the one that $GCLUSTER_IMAGE_REPO stands for. */
 int gke_settings_default_repository(struct arena *arena, struct settings *settings,

@@ -21,6 +21,7 @@ sources += files(
   'follow.c',
   'forward.c',
   'gke_settings.c',
+  'job_cloud.c',
   'on_cluster.c',
   'reservations.c',
   'select.c',
@@ -32,8 +33,10 @@ sources += files(
   'submit.c',
   'task.c',
   'templates.c',
+  'tensorboard.c',
   'tpu_config.c',
   'tpu_hosts.c',
+  'workloads.c',
 )
 sources += embed.process(files('tpc_prelude.py'))
 sources += embed.process(files('batch/library.sh', 'batch/start.sh', 'batch/tools.sh'))

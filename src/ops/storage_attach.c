@@ -262,11 +262,9 @@ static void plan_grants(const struct attachment *self, struct plan *plan, const 
     if (!accounts.len)
         vec_push(self->arena, &accounts, "default");
     vec_each (account, &accounts) {
-        const char *member = arena_printf(
-            self->arena,
-            "principal://iam.googleapis.com/projects/%s/locations/global/workloadIdentityPools/"
-            "%s.svc.id.goog/subject/ns/%s/sa/%s",
-            self->project_number, self->backing.project, self->storage.namespace, *account);
+        const char *member =
+            workload_principal(self->arena, self->project_number, self->backing.project,
+                               self->storage.namespace, *account);
         struct step *grant = plan_grant(plan, backing_url(self->arena, &self->backing), member,
                                         WORDS(self->storage.readonly ? "roles/storage.objectViewer"
                                                                      : "roles/storage.objectUser"));

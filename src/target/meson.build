@@ -35,6 +35,7 @@ sources += files(
   'kube/log_stream.c',
   'kube/logs.c',
   'kube/preflight.c',
+  'kube/records.c',
   'kube/setup.c',
   'kube/submit.c',
   'kube/summary.c',

@@ -170,6 +170,8 @@ struct target {
 
     int64_t deadline;    /* for a submit that has to wait for its hosts; on the steady clock */
     bool cancel_removes; /* cancelling also takes the job's record and logs away */
+
+    const json_t *jobset; /* that the last submit sent, or would have; NULL off Kubernetes */
 };
 
 struct target_request {

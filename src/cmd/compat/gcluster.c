@@ -7,7 +7,7 @@
 #include "cmd/commands.h"
 #include "cmd/job_list.h"
 #include "cmd/job_submit.h"
-#include "target/kube/kube_target.h"
+#include "ops/job_cloud.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,20 +26,10 @@ static const struct opt submit_opts[] = {
 
 static void tell_link(const struct invocation *call, const struct submission *submission)
 {
-    const struct job *job = &submission->job;
+    const char *link = submission->id ? job_cloud_link(submission->target, &submission->job) : NULL;
 
-    if (!submission->id || !text_starts(submission->target->name, GKE_SCHEME))
-        return;
-
-    const struct kube_target *target = kube_target_of(submission->target);
-    const struct gke_name *cluster = &target->gke->name;
-
-    report_notice(
-        call->report,
-        "In the console: "
-        "https://console.cloud.google.com/kubernetes/job/%s/%s/%s/%s-%s-0/details?project=%s",
-        cluster->location, cluster->cluster, target->kube.namespace, job->name, job_role(job),
-        cluster->project);
+    if (link)
+        report_notice(call->report, "In the console: %s", link);
 }
 
 static int submit(const struct invocation *call, struct err *err)

@@ -182,6 +182,8 @@ static json_t *describe(struct arena *arena, const struct deployment *self)
     for (size_t code = 0; code < ARRAY_LEN(job->restart.is_free); code++) {
         if (job->restart.is_free[code])
             json_add(record, json_integer((json_int_t)code), "free_codes");
+        if (job->restart.may_restart[code])
+            json_add(record, json_integer((json_int_t)code), "only_codes");
     }
     return record;
 }

@@ -227,6 +227,8 @@ static struct restart_policy policy_of(const json_t *job)
 
     json_each (code, json_at(job, "free_codes"))
         policy.is_free[json_integer_value(code) & 0xff] = true;
+    json_each (code, json_at(job, "only_codes"))
+        policy.only_some = policy.may_restart[json_integer_value(code) & 0xff] = true;
     return policy;
 }
 

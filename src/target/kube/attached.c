@@ -48,6 +48,7 @@ static int add_mount(struct arena *arena, struct job *job, const struct storage 
     if (!path || name_check_object(storage->claim, err) < 0)
         return -1;
 
+    scoped(err) struct err unnamed = {0};
     const struct mount *other = mounts_at(&job->mounts, path);
 
     if (other || text_is(job->ramdisk_dir, path))
@@ -59,7 +60,10 @@ static int add_mount(struct arena *arena, struct job *job, const struct storage 
                             .path = path,
                             .writable = !storage->readonly,
                             .name = storage->claim,
-                            .storage_type = storage->type});
+                            .storage_type = storage->type,
+                            .volume = name_check_object(storage->volume, &unnamed) < 0
+                                          ? NULL
+                                          : storage->volume});
     return 0;
 }
 
@@ -112,6 +116,7 @@ void attached_assume(struct target *target, struct job *job)
     vec_each (name, &job->storage_names) {
         scoped(err) struct err clash = {0};
         struct storage storage = {*name, "", .mount_point = arena_printf(arena, "/mnt/%s", *name),
+                                  .volume = arena_printf(arena, "%s-pv", *name),
                                   .claim = arena_printf(arena, "%s-pvc", *name)};
 
         if (add_mount(arena, job, &storage, &clash) == 0)

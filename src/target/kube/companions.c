@@ -1,6 +1,7 @@
 #include "target/kube/companions.h"
 
 #include "base/text.h"
+#include "manifest/keys.h"
 #include "manifest/object.h"
 
 #include <string.h>
@@ -87,6 +88,15 @@ int companions_create(struct target *target, const json_t *objects, bool trial, 
             err_release(err);
             if (!is_volume(object) || reuse_volume(target, attempt, object, trial, err) == 0)
                 continue;
+        }
+        /* Few jobs use these rights, and many users may not grant them. */
+        if (text_is(json_text(object, "apiVersion"), RBAC_API) &&
+            (err->kind == ERR_DENIED || err->kind == ERR_NOT_FOUND)) {
+            if (!trial)
+                report_warning(target->report, "the job goes without %s %s: %s",
+                               json_text(object, "kind"), object_name(object), err->message);
+            err_release(err);
+            continue;
         }
         return err_wrap(err, "cannot create %s %s", json_text(object, "kind"), object_name(object));
     }

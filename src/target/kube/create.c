@@ -81,6 +81,20 @@ static int await_clearing(struct target *target, const char *name, struct err *e
     }
 }
 
+int create_ask_to_replace(struct target *target, const struct job *job,
+                          const struct manifest *manifest, const struct preflight *found,
+                          struct err *err)
+{
+    if (!found->replaces || !job->dialect->offers_replacing)
+        return 0;
+    if (create_trial(target, manifest, err) < 0)
+        return -1;
+    return report_confirm(
+        target->report, err,
+        "%s already exists on %s, and is %s. Delete it, with its logs, and start anew?", job->name,
+        target->where, state_names[found->replaced_state]);
+}
+
 static int make_room(struct target *target, const json_t *jobset, const struct preflight *found,
                      struct err *err)
 {
@@ -93,7 +107,8 @@ static int make_room(struct target *target, const json_t *jobset, const struct p
         if (create_trial(target, &(struct manifest){.jobset = (json_t *)jobset}, err) < 0 ||
             target->ops->cancel(target, &old, err) < 0)
             return -1;
-        report_notice(target->report, "Replacing the finished job %s", name);
+        report_notice(target->report, "Replacing the %sjob %s",
+                      state_is_final(found->replaced_state) ? "finished " : "", name);
     }
     return await_clearing(target, name, err);
 }

@@ -216,7 +216,9 @@ static void probe_cluster(struct inspection *self)
     };
 
     add_probe(self, (struct probe){"Kubernetes version", "/version"}, false);
-    for (const char *const *part = WORDS("metadata", "resources"); gke && *part; part++) {
+    for (const char *const *part =
+             WORDS("metadata", "resources", "metadata-configmap", "resources-configmap");
+         gke && *part; part++) {
         const char *name = arena_printf(self->arena, "%s-%s", gke->name.cluster, *part);
 
         add_probe(self,

@@ -194,6 +194,11 @@ static const struct target_ops ops = {
     .queues = kube_queues,
 };
 
+bool kube_target_is(const struct target *target)
+{
+    return target->ops == &ops;
+}
+
 struct target *kube_target_finish(const struct target_request *request, struct kube_target *self,
                                   const char *name, const char *usual_namespace)
 {

@@ -24,6 +24,9 @@ struct target *kube_target_open(const struct target_request *request, const char
 struct target *gke_target_open(const struct target_request *request, const char *address,
                                struct err *err);
 
+/* Whether it is of either kind. */
+bool kube_target_is(const struct target *target);
+
 /* The rest is for the files of this target. */
 
 /* Names a target whose `kube` is ready, and picks its namespace. */

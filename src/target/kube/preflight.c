@@ -101,10 +101,18 @@ static int check_namesake(struct preflight *self, struct err *err)
 
     struct layout layout = layout_of(self->arena, jobset);
     struct job_status status = observe_jobset(jobset, &layout);
+    const struct dialect *dialect = self->job->dialect;
+    const json_t *owner = json_array_get(json_at(jobset, "metadata", "ownerReferences"), 0);
 
-    if (!state_is_final(status.state) || !self->job->dialect->replaces_finished)
+    if (owner && dialect->offers_replacing) {
+        err_set(err, ERR_CONFLICT, "%s: a %s of that name already exists", status.name,
+                text_or(json_text(owner, "kind"), "job"));
+        return err_hint(err, "choose another --name, or delete it first");
+    }
+    if (!dialect->offers_replacing && !(state_is_final(status.state) && dialect->replaces_finished))
         return target_name_taken(self->target, &status, err);
     self->replaces = status.id;
+    self->replaced_state = status.state;
     return 0;
 }
 
@@ -150,6 +158,10 @@ static int check_pod_trial(struct preflight *self, struct http_call *trial,
     if (kube_wait(self->arena, trial, &refusal) ||
         strstr(refusal.message, "cannot create resource"))
         return 0;
+    /* The submit will make it. */
+    if (self->job->dialect->pods.account && !self->job->service_account &&
+        strstr(refusal.message, "error looking up service account"))
+        return 0;
     if (strstr(refusal.message, "no PriorityClass with name")) {
         if (!facts->pod_priority || self->lacks_priority)
             return 0;
@@ -190,6 +202,12 @@ static int check_priority(struct preflight *self, size_t kueue, struct manifest_
         !for_pods && !for_queues && self->can_set_up && queues_is_usual_priority(name);
     if (self->lacks_priority)
         return 0;
+    if (!for_pods && !for_queues && !json_at(self->job->settings.origins, "priority")) {
+        report_notice(self->target->report,
+                      "The job has no priority, as the cluster has no class %s", name);
+        facts->pod_priority = NULL;
+        return 0;
+    }
     if (!for_pods && !for_queues) {
         err_usage(err, "the cluster has no priority class '%s'", name);
         err_hint(err, "'kubectl get priorityclasses' lists them");
@@ -233,9 +251,10 @@ static int no_such_queue(struct preflight *self, const json_t *queues, struct er
 static int choose_queue(struct preflight *self, const json_t *queues, struct manifest_facts *facts,
                         struct err *err)
 {
-    const json_t *queue = queue_named(queues, text_or(self->job->queue, "default"));
+    const json_t *queue = queue_named(queues, text_or(facts->queue, "default"));
     bool missing = self->job->queue ? !queue : !json_array_size(queues);
 
+    facts->queue = self->job->queue;
     self->lacks_queue = missing && self->can_set_up;
     if (self->lacks_queue || (missing && !self->job->queue))
         return 0;
@@ -276,6 +295,7 @@ static int check_queue(struct preflight *self, size_t *kueue, struct manifest_fa
         if (!err_catch(err, ERR_NOT_FOUND))
             return err_wrap(err, "the LocalQueues");
     }
+    facts->queue = self->job->queue;
     self->lacks_queue = self->can_set_up;
     if (self->lacks_queue || !self->job->queue)
         return 0;

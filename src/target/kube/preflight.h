@@ -26,8 +26,9 @@ struct preflight {
     bool can_set_up;
 
     /* What preflight_finish() found, besides the facts. */
-    bool lacks_jobset;         /* the cluster does not serve JobSets */
-    const char *replaces;      /* the uid of a finished job of the same name, or NULL */
+    bool lacks_jobset;    /* the cluster does not serve JobSets */
+    const char *replaces; /* the uid of a job of the same name that may go, or NULL */
+    enum state replaced_state;
     bool has_leftovers;        /* an earlier JobSet of this name still has Jobs or running pods */
     const char *kueue_api;     /* NULL if the cluster has no Kueue that we may read */
     const char *cluster_queue; /* behind the job's queue, or NULL */

@@ -115,6 +115,7 @@ static int place(struct survey *survey, struct manifest_facts *facts, struct man
     if (manifest_check(job, facts, manifest, err) < 0)
         return -1;
     summary_tell(target, job, &facts->placement);
+    target->jobset = manifest->jobset;
     return 0;
 }
 
@@ -150,6 +151,9 @@ static void warn_of_queue(struct survey *survey, const struct preflight *found,
 static int try_on_server(const struct preflight *found, const struct manifest *manifest,
                          struct err *err)
 {
+    if (found->replaces && found->job->dialect->offers_replacing)
+        report_notice(found->target->report, "%s exists; a real submit offers to replace it",
+                      found->job->name);
     if (found->lacks_queue || found->lacks_priority)
         report_notice(found->target->report,
                       "The cluster lacks the job's %s; a real submit offers to set that up",
@@ -164,7 +168,8 @@ int kube_submit(struct target *target, struct job *job, enum submit_mode mode, c
                 json_t **plan, struct err *err)
 {
     struct arena *arena = target->arena;
-    struct image_request request = {&job->code, job->name, target->report};
+    struct image_request request = {&job->code, job->name, target->report,
+                                    job->dialect->only_dockerignore};
     struct image_build *build = NULL;
     struct survey survey = survey_new(target, job);
     struct manifest manifest;
@@ -176,7 +181,7 @@ int kube_submit(struct target *target, struct job *job, enum submit_mode mode, c
         .namespace = kube_of(target)->namespace,
         .image = job->pathways.headless ? NULL : image_placeholder(arena, &job->code),
         .workdir = text_or(job->code.workdir, job->code.base_image ? "/app" : NULL),
-        .queue = job->queue,
+        .queue = text_or(job->queue, job->dialect->queue),
         .pod_priority = job->priority,
     };
 
@@ -207,7 +212,8 @@ int kube_submit(struct target *target, struct job *job, enum submit_mode mode, c
         *plan = manifest_list(arena, &manifest);
         return try_on_server(&found, &manifest, err);
     }
-    if ((found.lacks_jobset && setup_jobset(target, job, &manifest, err) < 0) ||
+    if (create_ask_to_replace(target, job, &manifest, &found, err) < 0 ||
+        (found.lacks_jobset && setup_jobset(target, job, &manifest, err) < 0) ||
         setup_queueing(&found, &survey, &facts, err) < 0 ||
         (build && push_image(build, job, &facts, err) < 0))
         return -1;
@@ -215,6 +221,7 @@ int kube_submit(struct target *target, struct job *job, enum submit_mode mode, c
     manifest = manifest_build(arena, job, &facts);
     if (manifest_check(job, &facts, &manifest, err) < 0)
         return -1;
+    target->jobset = manifest.jobset;
     *id = create_job(target, &manifest, &found, err);
     return *id ? 0 : -1;
 }

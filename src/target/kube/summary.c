@@ -55,6 +55,8 @@ void summary_tell(struct target *target, const struct job *job, const struct pla
                            "image-repo", "workdir", "platform", "cpus", "memory",
                            "restart-on-exit-codes", "max-attempts", "time-limit", "stall-timeout",
                            "startup-allowance", "stall-worker"));
+    if (job->has_head)
+        tell_skipped(target, job, "Pathways has its own workers", WORDS("stack-trace-sidecar"));
     if (job->verbose && !job->on_tpus && !job->gpus_per_node)
         tell_skipped(target, job, "the job has no TPUs or GPUs", WORDS("verbose"));
     if (job->hardware.one_container && shape_workers_per_host(&job->hardware.shape) == 1)
@@ -79,7 +81,7 @@ void summary_tell_assumptions(struct target *target, const struct job *job,
             target->report,
             "Assumed: the usual hosts for that shape%s; a real submit follows the cluster's",
             placement->slice_level || placement->close_together ? ", and a Topology in Kueue" : "");
-    if (!job->queue)
+    if (!job->queue && !job->dialect->queue)
         report_notice(target->report,
                       "Assumed: no queue; a real submit looks for the namespace's LocalQueue");
 }

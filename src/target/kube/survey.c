@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/gke_labels.h"
+#include "model/recorded.h"
 #include "target/kube/attached.h"
 #include "target/kube/filestore.h"
 
@@ -127,6 +128,8 @@ void survey_start(struct survey *self)
     }
     if (job->storage_names.len || !job->no_auto_mount)
         self->storages = attached_start(self->target);
+    if (job->dialect->reads_records)
+        self->records = records_start(self->target);
     self->filestores = filestore_start(self->target, &job->mounts);
 }
 
@@ -245,6 +248,20 @@ static int check_checkpointing(struct survey *self, struct err *err)
     return err->kind ? -1 : 0;
 }
 
+static int read_records(struct survey *self, struct err *err)
+{
+    struct records *records = &self->records;
+
+    if (!self->job->dialect->reads_records)
+        return 0;
+    if (records_finish(self->target, records, err) == 0)
+        recorded_note(self->target->arena, &self->inventory, records->resources, records->metadata);
+    else if (err_catch(err, ERR_DENIED))
+        report_notice(self->target->report,
+                      "You may not read xpk's ConfigMaps, so the job was not matched against them");
+    return err->kind ? -1 : 0;
+}
+
 int survey_finish(struct survey *self, struct err *err)
 {
     struct arena *arena = self->target->arena;
@@ -259,7 +276,7 @@ int survey_finish(struct survey *self, struct err *err)
     if (named && sets)
         inventory_note_networks(arena, &self->inventory, named, sets);
     check_claims(self);
-    if (check_checkpointing(self, err) < 0 ||
+    if (read_records(self, err) < 0 || check_checkpointing(self, err) < 0 ||
         (self->storages.kube && attached_mount(self->target, &self->storages, self->job, err) < 0))
         return -1;
     if (filestore_finish(self->target, self->filestores, &self->job->mounts, err) < 0)

@@ -6,6 +6,7 @@
 
 #include "model/inventory.h"
 #include "target/kube/preflight.h"
+#include "target/kube/records.h"
 
 /* A list of Kueue's objects, asked for in each version of its API. */
 struct kueue_list {
@@ -22,6 +23,7 @@ struct survey {
     VEC(struct http_call *) claims;     /* by mount */
     VEC(struct google_call *) policies; /* by pool */
     struct google_call *filestores;
+    struct records records;
 };
 
 /* Makes no request. */

@@ -33,6 +33,12 @@ static const struct command version_command = {
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
+    &xpk_workload_create_command,
+    &xpk_workload_create_pathways_command,
+    &xpk_workload_list_command,
+    &xpk_workload_delete_command,
+    &xpk_inspector_command,
+    &xpk_info_command,
     &xpk_cluster_create_command,
     &xpk_cluster_create_pathways_command,
     &xpk_cluster_create_ray_command,
@@ -55,6 +61,9 @@ static const struct command *const commands[] = {
     &xpk_job_cancel_command,
     &xpk_config_get_command,
     &xpk_config_set_command,
+    &xpk_kind_create_command,
+    &xpk_kind_delete_command,
+    &xpk_kind_list_command,
     &version_command,
     NULL, /* the end */
 };

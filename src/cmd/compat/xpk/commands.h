@@ -23,6 +23,15 @@ extern const struct command xpk_shell_command;
 extern const struct command xpk_job_ls_command;
 extern const struct command xpk_job_info_command;
 extern const struct command xpk_job_cancel_command;
+extern const struct command xpk_workload_create_command;
+extern const struct command xpk_workload_create_pathways_command;
+extern const struct command xpk_workload_list_command;
+extern const struct command xpk_workload_delete_command;
+extern const struct command xpk_inspector_command;
+extern const struct command xpk_info_command;
+extern const struct command xpk_kind_create_command;
+extern const struct command xpk_kind_delete_command;
+extern const struct command xpk_kind_list_command;
 extern const struct command xpk_config_get_command;
 extern const struct command xpk_config_set_command;
 

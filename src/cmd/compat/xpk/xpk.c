@@ -4,7 +4,7 @@
 #include "client/google/gke.h"
 #include "cmd/compat/xpk/config.h"
 #include "cmd/console.h"
-#include "model/settings.h"
+#include "cmd/job.h"
 
 #include <stdio.h>
 
@@ -33,6 +33,14 @@ static const struct opt opts[] = {
 const struct opt_group xpk_flags = {"Flags of every command", opts};
 const struct opt_group *const xpk_flags_only[] = {&xpk_flags, NULL};
 
+static const struct opt namespace_opts[] = {
+    {"namespace", .kind = OPT_STRING, .value = "NAME", .help = "the Kubernetes namespace"},
+    {0},
+};
+
+const struct opt_group *const xpk_namespaced_flags[] = {
+    &(const struct opt_group){"Flags", namespace_opts}, &xpk_flags, NULL};
+
 static bool is_global(const struct opt *given)
 {
     opt_each (opt, opts) {
@@ -47,7 +55,9 @@ static int read_flags(const struct invocation *call, struct xpk *xpk, struct err
     *xpk = (struct xpk){*call};
     xpk->call.settings = (struct opt_values){0};
     vec_each (flag, &call->settings) {
-        if (!is_global(flag->opt))
+        if (flag->opt == namespace_opts)
+            xpk_set(xpk, "namespace", text_or(flag->text, NULL));
+        else if (!is_global(flag->opt))
             vec_push(call->arena, &xpk->call.settings, *flag);
         else if (opt_store(call->arena, flag->opt, flag->text, xpk, err) < 0)
             return err_wrap(err, "--%s", flag->opt->name);
@@ -138,6 +148,12 @@ int xpk_open(const struct invocation *call, enum xpk_need need, struct xpk *xpk,
     if (read_target(xpk, need, err) < 0)
         return -1;
     return xpk->target ? 0 : complete_name(xpk, need, err);
+}
+
+struct target *xpk_open_target(struct xpk *xpk, struct err *err)
+{
+    xpk_set(xpk, "target", xpk->target);
+    return cmd_open_target(&xpk->call, err);
 }
 
 void xpk_assume_yes(struct xpk *xpk)

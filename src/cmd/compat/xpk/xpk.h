@@ -9,6 +9,9 @@ extern const struct opt_group xpk_flags;
 /* The `settings` of a command that has no others. */
 extern const struct opt_group *const xpk_flags_only[];
 
+/* Likewise, with --namespace for xpk_open_target(). */
+extern const struct opt_group *const xpk_namespaced_flags[];
+
 /* What a command cannot do without. */
 enum xpk_need {
     XPK_NOTHING,
@@ -35,6 +38,8 @@ struct xpk {
 
 /* Reads the global flags. It makes no request. */
 int xpk_open(const struct invocation *call, enum xpk_need need, struct xpk *xpk, struct err *err);
+
+struct target *xpk_open_target(struct xpk *xpk, struct err *err);
 
 /* Answers yes to every question from now on, as --force does. */
 void xpk_assume_yes(struct xpk *xpk);

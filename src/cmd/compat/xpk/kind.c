@@ -1,0 +1,50 @@
+/* xpk 0.9 wrapped kind to try jobs out. muster leaves such clusters to kind, and says how. */
+#include "base/text.h"
+#include "cmd/compat/xpk/commands.h"
+#include "cmd/compat/xpk/xpk.h"
+
+struct kind_args {
+    const char *version;
+};
+
+static const struct opt create_opts[] = {
+    {"k8s-version", OPT_FIELD(struct kind_args, version), .value = "VERSION",
+     .help = "the version of Kubernetes"},
+    {0},
+};
+
+static int refer(const struct invocation *call, struct err *err)
+{
+    const struct kind_args *args = call->args;
+    const char *verb = text_after(call->command->name, "kind ");
+    struct xpk xpk;
+
+    if (xpk_open(call, XPK_NOTHING, &xpk, err) < 0)
+        return -1;
+
+    const char *name = text_or(xpk.cluster, "kind");
+    const char *words = text_is(verb, "list")
+                            ? "get clusters"
+                            : arena_printf(call->arena, "%s cluster --name %s", verb, name);
+
+    err_fail(err, "%s: muster does not manage kind clusters; run 'kind %s%s%s'",
+             call->command->name, words, args->version ? " --image kindest/node:v" : "",
+             text_or(text_after(args->version, "v"), text_or(args->version, "")));
+    return err_hint(err,
+                    "send jobs to one with --target kube:kind-%s, or run them with no cluster at "
+                    "all by --target local",
+                    name);
+}
+
+#define KIND_COMMAND(verb, flags)                                                                  \
+    {                                                                                              \
+        .name = "kind " verb, .summary = "say how to do that with kind and --target",              \
+        .about = "Changes nothing. Jobs run on any cluster by --target kube:CONTEXT, and on this " \
+                 "machine by --target local.",                                                     \
+        .example = "xpk kind " verb, .opts = (flags), .args_size = sizeof(struct kind_args),       \
+        .settings = xpk_flags_only, .run = refer,                                                  \
+    }
+
+const struct command xpk_kind_create_command = KIND_COMMAND("create", create_opts);
+const struct command xpk_kind_delete_command = KIND_COMMAND("delete", NULL);
+const struct command xpk_kind_list_command = KIND_COMMAND("list", NULL);
