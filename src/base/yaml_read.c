@@ -10,10 +10,8 @@
 #include <string.h>
 #include <yaml.h>
 
-/* What each counts towards the size limit, besides its text: a tenth of its size in memory. */
-#define NODE_SIZE 8
-#define COLLECTION_SIZE 32
-#define ANCHOR_SIZE 32
+/* What a node or an anchor counts besides its text, so that the most there can be fit in 1 GiB. */
+#define NODE_SIZE 32
 
 struct reader {
     yaml_parser_t parser;
@@ -257,7 +255,7 @@ static json_t *read_content(struct reader *reader, enum yaml_scalars scalars, in
     bool is_sequence = event->type == YAML_SEQUENCE_START_EVENT;
     json_t *node = allocated(is_sequence ? json_array() : json_object());
 
-    if (count(reader, COLLECTION_SIZE, depth + 1) < 0 ||
+    if (count(reader, NODE_SIZE, depth + 1) < 0 ||
         (is_sequence ? read_sequence : read_mapping)(reader, node, depth + 1) < 0) {
         json_decref(node);
         return NULL;
@@ -282,7 +280,7 @@ static json_t *read_node(struct reader *reader, enum yaml_scalars scalars, int d
 
     scoped(arena) struct arena arena = {0};
     const char *anchor = arena_strdup(&arena, anchor_of(&reader->event));
-    size_t size_before = reader->size += anchor ? ANCHOR_SIZE : 0;
+    size_t size_before = reader->size += anchor ? NODE_SIZE : 0;
     int deepest_before = reader->deepest;
 
     reader->deepest = depth;

@@ -96,8 +96,8 @@ def test_the_limits_of_files(muster, capped):
     def blueprint(value, code):
         write_inputs(muster)
         path = muster.cwd / "bp.yaml"
-        path.write_text(path.read_text().replace("vars:\n", f"vars:\n  labels: {value}\n"))
-        return muster(*words_of("blueprint expand"), code=code).err
+        path.write_text(path.read_text().replace("vars:\n", f"vars:\n  other: {value}\n"))
+        return muster(*words_of("blueprint expand"), "--validation-level=IGNORE", code=code).err
 
     def defaults(value, code):
         path = muster.home / ".config/muster/config.json"
@@ -119,7 +119,8 @@ def test_the_limits_of_files(muster, capped):
     assert "with aliases expanded" in blueprint(f"[{', '.join(laughs)}]", 2)
     if capped:  # these cost the most memory for their size
         assert "limit of 512 MiB" in defaults(f"[{'{},' * (5 * MIB)}0]", 1)
-        assert "limit of 16 MiB" in blueprint(f"[{'{},' * (2 * MIB - 999)}]", 2)
+        assert "limit of 16 MiB" in blueprint(f"[{'a,' * 510_000}]", 2)
+        blueprint(f"[{'a,' * 500_000}]", 0)
 
 
 def test_the_limits_of_a_job(muster, capped):
