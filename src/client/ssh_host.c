@@ -115,7 +115,8 @@ int ssh_host_words(struct arena *arena, const struct ssh_host *host, struct strs
                       arena_printf(arena, "-oControlPath=%s", control_path(arena, host)),
                       arena_printf(arena, "-oConnectTimeout=%d", seconds),
                       arena_printf(arena, "-oServerAliveInterval=%d", (seconds + 2) / 3),
-                      "-oRequestTTY=no", "-oRemoteCommand=none", "-oClearAllForwardings=yes"));
+                      "-oServerAliveCountMax=3", "-oRequestTTY=no", "-oRemoteCommand=none",
+                      "-oClearAllForwardings=yes"));
     if (host->user)
         strs_extend(arena, words, WORDS("-l", host->user));
     if (host->port)
@@ -129,7 +130,9 @@ int ssh_command_argv(struct arena *arena, const struct ssh_host *host, const cha
 {
     if (ssh_host_words(arena, host, argv, err) < 0)
         return -1;
-    strs_extend(arena, argv, terminal ? WORDS("-tt", "-oLogLevel=ERROR") : WORDS("-T"));
+    /* Why a login failed is read from what ssh says, which the user may have made it leave out. */
+    strs_extend(arena, argv,
+                terminal ? WORDS("-tt", "-oLogLevel=ERROR") : WORDS("-T", "-oLogLevel=INFO"));
     strs_extend(arena, argv, WORDS("--", host->address, command));
     return 0;
 }

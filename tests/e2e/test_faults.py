@@ -358,3 +358,9 @@ def test_hosts_that_print_without_end(muster, hosts):
     traced = muster(*words, 0, "--command", f": {TOKEN}", env={"MUSTER_DEBUG": "1"})
     assert re.search(r"debug: ssh h0: exit code 0 in \d+ ms", traced.err)
     assert TOKEN not in "".join(re.findall("debug: .*", traced.err))
+
+
+def test_a_quiet_ssh_still_says_why_it_was_refused(muster, hosts):
+    hosts.add(1, trusting=False)
+    hosts.configure("Host *\n LogLevel QUIET\n")
+    assert "Permission denied" in muster("job", "list", "--target", hosts.target, code=1).err
