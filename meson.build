@@ -21,10 +21,10 @@ add_project_arguments(
 )
 
 libraries = [
-  dependency('jansson'),
-  dependency('libcrypto'),
+  dependency('jansson', version: '>=2.13'),
+  dependency('libcrypto', version: '>=1.1.1'),
   dependency('libcurl', version: '>=7.80'),
-  dependency('libdeflate'),
+  dependency('libdeflate', version: '>=1.7'),
   dependency('threads'),
   dependency('yaml-0.1'),
   meson.get_compiler('c').find_library('m', required: false),
