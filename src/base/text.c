@@ -43,6 +43,20 @@ bool text_among(const char *text, const char *const *words)
     return false;
 }
 
+bool text_mentions_any(const char *text, const char *const *phrases)
+{
+    for (; text && *phrases; phrases++) {
+        if (strcasestr(text, *phrases))
+            return true;
+    }
+    return false;
+}
+
+bool text_made_of(const char *text, const char *allowed)
+{
+    return text && *text && !text[strspn(text, allowed)];
+}
+
 const char *text_env(const char *name)
 {
     return text_or(getenv(name), NULL);

@@ -18,6 +18,17 @@ const char *text_or(const char *text, const char *fallback);
 /* Whether `text` is one of the NULL-terminated `words`. */
 bool text_among(const char *text, const char *const *words);
 
+/* Whether `text`, which may be NULL, holds one of the phrases, in any case. */
+#define text_mentions(text, ...) text_mentions_any(text, WORDS(__VA_ARGS__))
+bool text_mentions_any(const char *text, const char *const *phrases);
+
+#define DIGITS "0123456789"
+#define LOWER "abcdefghijklmnopqrstuvwxyz"
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+/* Whether `text` has only `allowed` characters, and at least one. False for NULL. */
+bool text_made_of(const char *text, const char *allowed);
+
 /* The environment variable, or NULL if it is unset or empty. */
 const char *text_env(const char *name);
 

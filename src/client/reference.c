@@ -6,25 +6,17 @@
 #include <string.h>
 
 #define NAME_LEN_MAX 255
-#define DIGITS "0123456789"
-#define LOWER "abcdefghijklmnopqrstuvwxyz"
-#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-
-static bool made_of(const char *text, const char *allowed)
-{
-    return *text && !text[strspn(text, allowed)];
-}
 
 bool reference_is_digest(const char *text)
 {
     const char *hex = text_after(text, "sha256:");
 
-    return hex && strlen(hex) == 64 && made_of(hex, DIGITS "abcdef");
+    return hex && strlen(hex) == 64 && text_made_of(hex, DIGITS "abcdef");
 }
 
 bool reference_is_tag(const char *text)
 {
-    return made_of(text, LOWER UPPER DIGITS "_.-") && !strchr(".-", *text) &&
+    return text_made_of(text, LOWER UPPER DIGITS "_.-") && !strchr(".-", *text) &&
            strlen(text) <= REFERENCE_TAG_MAX;
 }
 
@@ -47,7 +39,7 @@ static bool is_host(const char *text)
     if (!text[len])
         return true;
 
-    int port = made_of(text + len + 1, DIGITS) ? text_int_or(text + len + 1, 0) : 0;
+    int port = text_made_of(text + len + 1, DIGITS) ? text_int_or(text + len + 1, 0) : 0;
 
     return text[len] == ':' && port > 0 && port <= UINT16_MAX;
 }

@@ -43,12 +43,13 @@ static bool explain_deactivation(struct exam *exam, const json_t *workload)
 
     found(exam, BLOCKER_DEACTIVATED, OUTLOOK_NEVER, condition_time(evicted),
           "Kueue will not run the job, because its Workload is deactivated");
-    if (mentions(reason, "MaximumExecutionTime") || mentions(message, "maximum execution time"))
+    if (text_mentions(reason, "MaximumExecutionTime") ||
+        text_mentions(message, "maximum execution time"))
         found_also(
             exam, ": it ran past its limit of %s",
             duration_format(exam->arena,
                             json_int(workload, 0, "spec", "maximumExecutionTimeSeconds") * SECOND));
-    else if (mentions(message, " due to "))
+    else if (text_mentions(message, " due to "))
         found_also(exam, "%s", strcasestr(message_of(exam->arena, evicted), " due to ") ?: "");
     return found_hint(exam,
                       "cancel it, or queue it again: kubectl -n %s patch workload %s --type merge "
@@ -66,7 +67,7 @@ static bool explain_provisioning(struct exam *exam, const char *check, const jso
           check);
     if (text_or(message, NULL))
         found_also(exam, ": %s", message_of(exam->arena, news));
-    if (!mentions(message, "quota") && !mentions(reason, "quota"))
+    if (!text_mentions(message, "quota") && !text_mentions(reason, "quota"))
         return found_hint(exam,
                           "they come all at once, when the zone has enough; that can take days");
     exam->found.outlook = OUTLOOK_UNKNOWN;
@@ -94,7 +95,7 @@ static bool check_checks(struct exam *exam, const json_t *workload)
                                         object_condition(request, "Failed")
                                             ?: condition_of(request, "Provisioned") ?: check,
                                         since);
-        if (text_is(state, "Pending") && mentions(message, "Waiting for resources"))
+        if (text_is(state, "Pending") && text_mentions(message, "Waiting for resources"))
             return explain_provisioning(exam, name, check, since);
         found(exam, BLOCKER_ADMISSION_CHECK,
               text_is(state, "Rejected") ? OUTLOOK_NEVER : OUTLOOK_UNKNOWN, since,

@@ -27,13 +27,13 @@ static bool explain_failure(struct exam *exam, const struct suspect *suspect, co
 
     if (filler)
         message = arena_strndup(exam->arena, message, (size_t)(filler - message));
-    if (mentions(message, "out of resources", "RESOURCE_POOL_EXHAUSTED", "stockout")) {
+    if (text_mentions(message, "out of resources", "RESOURCE_POOL_EXHAUSTED", "stockout")) {
         found(exam, BLOCKER_STOCK_OUT, OUTLOOK_WAIT, event_began(event),
               "%s waits for a new node, and the zone is out of such machines: %s", who, message);
         return found_hint(exam, "the autoscaler keeps trying; a reservation, --flex-start or "
                                 "another zone may be quicker");
     }
-    if (mentions(message, "quota")) {
+    if (text_mentions(message, "quota")) {
         found(exam, BLOCKER_CLOUD_QUOTA, OUTLOOK_UNKNOWN, event_began(event),
               "%s waits for a new node, which the project's quota does not allow: %s", who,
               message);
@@ -72,7 +72,7 @@ bool check_autoscaler(struct exam *exam, const struct suspect *suspect)
             found_also(exam, ". An earlier try failed: %s", message_of(exam->arena, failure));
         return found_hint(exam, "new nodes usually take some minutes");
     }
-    if (text_is(reason, "FailedScaleUp") || mentions(message, "backoff after failed scale-up"))
+    if (text_is(reason, "FailedScaleUp") || text_mentions(message, "backoff after failed scale-up"))
         return explain_failure(exam, suspect, failure ? failure : event);
     return false;
 }
@@ -84,6 +84,6 @@ void add_autoscaler_refusal(struct exam *exam, const struct suspect *suspect)
 
     if (event)
         found_also(exam, ". The autoscaler adds no node%s", cause ? cause : "");
-    if (mentions(message, "max node group size", "max cluster", "max total nodes"))
+    if (text_mentions(message, "max node group size", "max cluster", "max total nodes"))
         found_hint(exam, "the node pool or the cluster is at its size limit; wait, or raise that");
 }

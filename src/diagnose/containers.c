@@ -101,7 +101,7 @@ bool check_containers(struct exam *exam)
 
     if (!container)
         return check_all_mounts(exam);
-    if (mentions(reason, "Image", "RegistryUnavailable"))
+    if (text_mentions(reason, "Image", "RegistryUnavailable"))
         return explain_pull(exam, &suspect, container);
     if (is_crashing(suspect.pod, container))
         return explain_crashes(exam, &suspect, container);
@@ -109,11 +109,13 @@ bool check_containers(struct exam *exam)
     const char *message = message_of(exam->arena, json_at(container, "state", "waiting"));
 
     /* A bucket is mounted by a sidecar, so its failure shows only when the worker is made. */
-    if (mentions(message, "transport endpoint", "failed to stat") && check_mounts(exam, &suspect))
+    if (text_mentions(message, "transport endpoint", "failed to stat") &&
+        check_mounts(exam, &suspect))
         return true;
     found(exam, BLOCKER_CONTAINER,
-          mentions(message, "\" not found", "couldn't find key", "runAsNonRoot") ? OUTLOOK_NEVER
-                                                                                 : OUTLOOK_UNKNOWN,
+          text_mentions(message, "\" not found", "couldn't find key", "runAsNonRoot")
+              ? OUTLOOK_NEVER
+              : OUTLOOK_UNKNOWN,
           object_created(suspect.pod), "%s cannot start its container %s: %s",
           suspect_name(exam->arena, &suspect), text_or(json_text(container, "name"), ""), message);
     return found_hint(exam, "create what is missing in namespace %s, or change the job",
@@ -139,7 +141,7 @@ bool check_ending(struct exam *exam)
     if (!disrupted)
         return true;
     found_also(exam, ": %s", message_of(exam->arena, disrupted));
-    if (mentions(json_text(disrupted, "message"), "low on resource: memory"))
+    if (text_mentions(json_text(disrupted, "message"), "low on resource: memory"))
         return add_memory_limit(exam, role, worker->container);
     exam->found.kind = BLOCKER_PREEMPTED;
     if (exam->status->state == STATE_FAILED)

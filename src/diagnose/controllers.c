@@ -34,14 +34,14 @@ bool check_template(struct exam *exam)
     if (!event || (int)json_array_size(jobs) >= exam->roster->layout.slices)
         return false;
     /* A template cannot be edited, so this stays true however old it is. */
-    if (mentions(message, " is invalid")) {
+    if (text_mentions(message, " is invalid")) {
         found(exam, BLOCKER_INVALID_TEMPLATE, OUTLOOK_NEVER, event_began(event),
               "Kubernetes refuses the JobSet's Job template: %s", message_of(exam->arena, event));
         return found_hint(exam, "cancel the job, correct that field and submit it again");
     }
-    if (!is_recent(exam, event) || mentions(message, "already exists"))
+    if (!is_recent(exam, event) || text_mentions(message, "already exists"))
         return false;
-    if (mentions(message, "exceeded quota"))
+    if (text_mentions(message, "exceeded quota"))
         return blame_namespace_quota(exam, event);
     found(exam, BLOCKER_PODS_REFUSED, OUTLOOK_UNKNOWN, event_began(event),
           "The JobSet's Jobs cannot be made: %s", message_of(exam->arena, event));
@@ -87,8 +87,8 @@ bool check_priority(struct exam *exam)
 static const json_t *deployment_of(const struct exam *exam, const char *name)
 {
     json_each (deployment, exam->snapshot->items[PART_DEPLOYMENTS]) {
-        if (mentions(object_name(deployment), name) &&
-            mentions(object_name(deployment), "controller"))
+        if (text_mentions(object_name(deployment), name) &&
+            text_mentions(object_name(deployment), "controller"))
             return deployment;
     }
     return NULL;
@@ -157,7 +157,7 @@ static const json_t *standing_refusal(const struct exam *exam, const json_t *job
     json_each (event, events) {
         /* Under exclusive placement, followers are refused until their leader has a node. */
         if (text_is(json_text(event, "reason"), "FailedCreate") && is_recent(exam, event) &&
-            !mentions(json_text(event, "message"), "leader pod", "follower pod") &&
+            !text_mentions(json_text(event, "message"), "leader pod", "follower pod") &&
             event_time(event) >= event_time(latest))
             latest = event;
     }
@@ -181,11 +181,11 @@ bool check_pod_creation(struct exam *exam)
                 continue;
             return blame_priority(exam, PART_POD_PRIORITIES, "PriorityClass", class);
         }
-        if (mentions(message, "exceeded quota"))
+        if (text_mentions(message, "exceeded quota"))
             return blame_namespace_quota(exam, event);
         found(exam, BLOCKER_PODS_REFUSED,
-              mentions(message, " is invalid", "violates PodSecurity", "must specify",
-                       "looking up service account", "usage per ")
+              text_mentions(message, " is invalid", "violates PodSecurity", "must specify",
+                            "looking up service account", "usage per ")
                   ? OUTLOOK_NEVER
                   : OUTLOOK_UNKNOWN,
               event_began(event), "The cluster refuses the job's pods: %s",

@@ -83,15 +83,6 @@ const char *list_some(struct arena *arena, const struct strs *words)
     return text;
 }
 
-bool mentions_any(const char *text, const char *const *phrases)
-{
-    for (; text && *phrases; phrases++) {
-        if (strcasestr(text, *phrases))
-            return true;
-    }
-    return false;
-}
-
 const char *message_of(struct arena *arena, const json_t *holder)
 {
     char *text = text_trim(arena, text_or(json_text(holder, "message"),

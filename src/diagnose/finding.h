@@ -42,10 +42,6 @@ const char *suspect_name(struct arena *arena, const struct suspect *suspect);
 /* The first few, joined by commas, and how many more there are. */
 const char *list_some(struct arena *arena, const struct strs *words);
 
-/* Whether `text`, which may be NULL, holds one of the phrases, in any case. */
-#define mentions(text, ...) mentions_any(text, WORDS(__VA_ARGS__))
-bool mentions_any(const char *text, const char *const *phrases);
-
 /* The `message` of a condition, event or state, on one line of bounded length. Never NULL. */
 const char *message_of(struct arena *arena, const json_t *holder);
 

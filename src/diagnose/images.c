@@ -89,12 +89,12 @@ bool explain_pull(struct exam *exam, const struct suspect *suspect, const json_t
 
     found(exam, BLOCKER_IMAGE_PULL, OUTLOOK_NEVER, object_created(suspect->pod),
           "%s cannot pull the image %s: %s", suspect_name(exam->arena, suspect), image, cause);
-    if (mentions(cause, "403 Forbidden", "401 Unauthorized", "access denied",
-                 "denied:", "unauthorized:", "authorization failed", "no basic auth"))
+    if (text_mentions(cause, "403 Forbidden", "401 Unauthorized", "access denied",
+                      "denied:", "unauthorized:", "authorization failed", "no basic auth"))
         return hint_grant(exam, suspect->pod, image);
-    if (mentions(cause, "no match for platform", "no matching manifest"))
+    if (text_mentions(cause, "no match for platform", "no matching manifest"))
         return found_hint(exam, "build it for the nodes' processor, with --platform");
-    if (text_ends(cause, "not found") || mentions(cause, "manifest unknown", "name unknown") ||
+    if (text_ends(cause, "not found") || text_mentions(cause, "manifest unknown", "name unknown") ||
         text_among(json_text(waiting, "reason"), WORDS("InvalidImageName", "ErrImageNeverPull")))
         return found_hint(exam, "push that image, or cancel the job and submit it with the right "
                                 "name and tag");

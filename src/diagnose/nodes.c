@@ -57,7 +57,7 @@ static bool no_pool_has(const struct search *self, const char *key)
     }
     /* GKE derives other labels of its own, by rules that we cannot be sure of. */
     return text_among(key, WORDS(NODE_POOL, NODE_MACHINE_TYPE)) ||
-           !mentions(key, "google.com/", "gke.io/", "kubernetes.io/", "k8s.io/");
+           !text_mentions(key, "google.com/", "gke.io/", "kubernetes.io/", "k8s.io/");
 }
 
 static void add_once(struct arena *arena, struct strs *list, const char *word)
@@ -116,8 +116,8 @@ static bool check_selector(struct search *self)
 /* Such taints say that a node is unwell, or is coming or going. */
 static bool is_passing(const json_t *taint)
 {
-    return mentions(json_text(taint, "key"), "node.kubernetes.io/", "node.cloudprovider.",
-                    "ClusterAutoscaler", "impending-node-termination", "agent-not-ready");
+    return text_mentions(json_text(taint, "key"), "node.kubernetes.io/", "node.cloudprovider.",
+                         "ClusterAutoscaler", "impending-node-termination", "agent-not-ready");
 }
 
 static const json_t *lasting_taint(const struct search *self, const json_t *node)
@@ -229,7 +229,7 @@ static bool check_exclusive(struct search *self, const char *level)
             exam->found.outlook = self->if_none;
         return found_hint(exam, "submit it with fewer slices, or add node pools");
     }
-    if (!mentions(self->verdict, "anti-affinity"))
+    if (!text_mentions(self->verdict, "anti-affinity"))
         return false;
     found(exam, BLOCKER_EXCLUSIVE, OUTLOOK_WAIT, self->since,
           "%s needs a %s to itself, and all %zu that it could use are taken", self->who, level,
@@ -308,7 +308,7 @@ static const char *selector_of(const struct search *self)
 static void relay_verdict(const struct search *self)
 {
     struct exam *exam = self->exam;
-    bool is_short = mentions(self->verdict, "Insufficient", "Too many pods", "free ports");
+    bool is_short = text_mentions(self->verdict, "Insufficient", "Too many pods", "free ports");
 
     if (self->left.len && is_short) {
         found(exam, BLOCKER_NODES_BUSY, OUTLOOK_WAIT, self->since,

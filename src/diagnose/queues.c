@@ -43,7 +43,7 @@ static bool check_cluster_queue(struct exam *exam, const json_t *local, int64_t 
     if (!trouble)
         return false;
     found(exam, BLOCKER_QUEUE_INACTIVE,
-          mentions(reason, "NotFound") ? OUTLOOK_NEVER : OUTLOOK_UNKNOWN, since,
+          text_mentions(reason, "NotFound") ? OUTLOOK_NEVER : OUTLOOK_UNKNOWN, since,
           "LocalQueue %s is inactive, because its ClusterQueue %s is: %s", object_name(local), name,
           message_of(exam->arena, trouble));
     found_unseen(exam, PART_CLUSTER_QUEUES, "ClusterQueues");

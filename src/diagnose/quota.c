@@ -267,9 +267,9 @@ static bool says_never(const struct claimant *self)
 
     return text_among(json_text(self->said, "reason"),
                       WORDS("ExceedsMaxQuota", "NoMatchingFlavor")) ||
-           (mentions(message, "maximum capacity", "unavailable in ClusterQueue",
-                     "match node affinity", "untolerated taint", "TopologyAwareScheduling") &&
-            !mentions(message, "unused quota", "topology \"", "topology domains", "preempt"));
+           (text_mentions(message, "maximum capacity", "unavailable in ClusterQueue",
+                          "match node affinity", "untolerated taint", "TopologyAwareScheduling") &&
+            !text_mentions(message, "unused quota", "topology \"", "topology domains", "preempt"));
 }
 
 /* The kind of blocker that Kueue's own words describe. */
@@ -277,30 +277,30 @@ static struct diagnosis read_verdict(const struct claimant *self)
 {
     const char *message = json_text(self->said, "message");
 
-    if (mentions(message, "doesn't match ClusterQueue selector"))
+    if (text_mentions(message, "doesn't match ClusterQueue selector"))
         return (struct diagnosis){BLOCKER_NO_QUEUE, OUTLOOK_NEVER,
                                   .hint = "the queue is closed to this namespace; use another"};
-    if (mentions(message, "Queue ") && mentions(message, "doesn't exist") && !self->queue)
+    if (text_mentions(message, "Queue ") && text_mentions(message, "doesn't exist") && !self->queue)
         return (struct diagnosis){BLOCKER_NO_QUEUE, OUTLOOK_NEVER, .hint = "use another --queue"};
-    if (mentions(message, "is inactive", "is stopped") && !self->queue)
+    if (text_mentions(message, "is inactive", "is stopped") && !self->queue)
         return (struct diagnosis){BLOCKER_QUEUE_INACTIVE, .hint = "ask the administrator"};
-    if (mentions(message, "resources validation failed", "LimitRange constraints"))
+    if (text_mentions(message, "resources validation failed", "LimitRange constraints"))
         return (struct diagnosis){BLOCKER_INVALID_TEMPLATE, OUTLOOK_NEVER,
                                   .hint = "submit it again with requests that are within limits"};
-    if (mentions(message, "DRA configuration", "DRA resources", "resource claims"))
+    if (text_mentions(message, "DRA configuration", "DRA resources", "resource claims"))
         return (struct diagnosis){BLOCKER_NO_FLAVOR, OUTLOOK_NEVER,
                                   .hint = "have the claimed devices added to deviceClassMappings "
                                           "in Kueue's configuration, and given quota"};
-    if (says_never(self) && mentions(message, "maximum capacity"))
+    if (says_never(self) && text_mentions(message, "maximum capacity"))
         return (struct diagnosis){BLOCKER_EXCEEDS_QUOTA, OUTLOOK_NEVER,
                                   .hint = "submit a smaller job, or have the quota raised"};
     if (says_never(self))
         return (struct diagnosis){BLOCKER_NO_FLAVOR, OUTLOOK_NEVER,
                                   .hint = "ask for what a flavor has, or have one added"};
-    if (mentions(message, "topology \"", "topology domains"))
+    if (text_mentions(message, "topology \"", "topology domains"))
         return (struct diagnosis){BLOCKER_TOPOLOGY,
                                   .hint = "it starts when enough nodes are free in one place"};
-    if (mentions(message, "unused quota"))
+    if (text_mentions(message, "unused quota"))
         return (struct diagnosis){BLOCKER_QUOTA, OUTLOOK_WAIT,
                                   .hint = "it starts when enough is free"};
     return (struct diagnosis){BLOCKER_QUEUED, .hint = "it starts in its turn"};

@@ -12,7 +12,7 @@
 static void note(struct redactor *self, const char *name, const char *value)
 {
     if (value && strlen(value) >= SECRET_LEN_MIN && !strs_has(&self->secrets, value) &&
-        mentions(name, "TOKEN", "SECRET", "KEY", "PASS", "CREDENTIAL", "AUTH"))
+        text_mentions(name, "TOKEN", "SECRET", "KEY", "PASS", "CREDENTIAL", "AUTH"))
         vec_push(self->arena, &self->secrets, arena_strdup(self->arena, value));
 }
 
@@ -49,7 +49,7 @@ static void redact_annotations(struct redactor *self, json_t *annotations)
         redact_tree(self, inner);
         if (inner)
             json_string_set(value, json_compact(self->arena, inner));
-        else if (mentions(key, "token", "secret", "password", "command", SETTINGS_ANNOTATION))
+        else if (text_mentions(key, "token", "secret", "password", "command", SETTINGS_ANNOTATION))
             json_string_set(value, HIDDEN);
     }
 }

@@ -12,8 +12,9 @@ static bool explain_unbound(struct exam *exam, const char *who, const json_t *cl
     const char *message = json_text(event, "message");
 
     found(exam, BLOCKER_CLAIM,
-          mentions(message, "storageclass") && mentions(message, "not found") ? OUTLOOK_NEVER
-                                                                              : OUTLOOK_UNKNOWN,
+          text_mentions(message, "storageclass") && text_mentions(message, "not found")
+              ? OUTLOOK_NEVER
+              : OUTLOOK_UNKNOWN,
           object_created(claim), "%s mounts the claim %s, which has no volume", who,
           object_name(claim));
     if (event)
@@ -35,7 +36,7 @@ bool check_claims(struct exam *exam, const struct suspect *suspect)
 
         if (name && !claim &&
             (snapshot_is_complete(snapshot, PART_CLAIMS) ||
-             (text_is(named, name) && mentions(verdict, "not found")))) {
+             (text_is(named, name) && text_mentions(verdict, "not found")))) {
             found(exam, BLOCKER_CLAIM, OUTLOOK_NEVER, object_created(suspect->pod),
                   "%s mounts the claim %s, which does not exist in namespace %s", who, name,
                   snapshot->namespace);
@@ -46,7 +47,8 @@ bool check_claims(struct exam *exam, const struct suspect *suspect)
         }
         /* Other claims are bound only once the pod has a node. */
         if (claim && !text_is(json_text(claim, "status", "phase"), "Bound") &&
-            mentions(verdict, "unbound immediate", "persistent volumes to bind", "binding volumes"))
+            text_mentions(verdict, "unbound immediate", "persistent volumes to bind",
+                          "binding volumes"))
             return explain_unbound(exam, who, claim);
     }
     return false;
@@ -65,8 +67,8 @@ static const json_t *mount_failure(const struct exam *exam, const json_t *pod)
         exam->snapshot->now - event_time(latest) > MOUNT_NEWS_LIFE)
         return NULL;
     json_each (event, events) {
-        if (mentions(json_text(event, "message"), "MountVolume.", "AttachVolume.Attach failed",
-                     "Multi-Attach") &&
+        if (text_mentions(json_text(event, "message"), "MountVolume.", "AttachVolume.Attach failed",
+                          "Multi-Attach") &&
             exam->snapshot->now - event_time(event) <= MOUNT_NEWS_LIFE &&
             (text_starts(json_text(best, "message"), "Unable to attach or mount") ||
              event_time(event) > event_time(best)))
@@ -121,15 +123,16 @@ bool check_mounts(struct exam *exam, const struct suspect *suspect)
         return false;
     found(exam, BLOCKER_MOUNT, OUTLOOK_UNKNOWN, event_began(event), "%s cannot mount %s: %s",
           suspect_name(exam->arena, suspect), source, message_of(exam->arena, event));
-    if (mentions(message, "PermissionDenied", "Error 403", "Unauthenticated")) {
+    if (text_mentions(message, "PermissionDenied", "Error 403", "Unauthenticated")) {
         exam->found.outlook =
-            mentions(message, "Unauthenticated") ? OUTLOOK_UNKNOWN : OUTLOOK_NEVER;
+            text_mentions(message, "Unauthenticated") ? OUTLOOK_UNKNOWN : OUTLOOK_NEVER;
         return add_identity(exam, pod_spec, source);
     }
     /* A new node may still be starting its drivers. */
-    if (mentions(message, "registered CSI drivers"))
+    if (text_mentions(message, "registered CSI drivers"))
         return found_hint(exam, "if this lasts, enable that CSI driver on the cluster");
-    if (mentions(message, "\" not found", "doesn't exist", "type check failed", "non-existent"))
+    if (text_mentions(message, "\" not found", "doesn't exist", "type check failed",
+                      "non-existent"))
         exam->found.outlook = OUTLOOK_NEVER;
     return found_hint(exam, "check that it exists and that the nodes can reach it, or correct the "
                             "job's --mount");

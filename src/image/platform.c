@@ -31,7 +31,7 @@ int platform_parse(struct arena *arena, const char *text, struct platform *platf
     struct strs parts = strs_split(arena, lower, '/');
 
     if (parts.len < 2 || parts.len > 3 || strs_has(&parts, "") ||
-        lower[strspn(lower, "abcdefghijklmnopqrstuvwxyz0123456789_./")])
+        !text_made_of(lower, LOWER DIGITS "_./"))
         return err_usage(err, "expected OS/ARCHITECTURE[/VARIANT], such as linux/arm64");
     if (!text_is(parts.items[0], "linux"))
         return err_usage(err, "only linux images can be built");

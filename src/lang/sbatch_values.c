@@ -10,7 +10,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define DIGITS "0123456789"
 #define DIGITS_MAX 9
 #define TIME_MAX (3650 * DAY)
 

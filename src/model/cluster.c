@@ -12,8 +12,6 @@
 /* The head of a Pathways job asks for 48. */
 #define PATHWAYS_CPUS_MIN 49
 
-#define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
-
 bool cluster_spec_has(const struct cluster_spec *spec, const char *flag)
 {
     vec_each (given, &spec->given) {
@@ -281,7 +279,7 @@ static int read_custom(struct arena *arena, struct cluster_spec *spec, struct er
 static int check_text(const char *flag, const char *text, const char *allowed, const char *expected,
                       struct err *err)
 {
-    if (text && (!*text || text[strspn(text, allowed)]))
+    if (text && !text_made_of(text, allowed))
         return err_usage(err, "--%s: '%s' is not %s", flag, text, expected);
     return 0;
 }
@@ -313,13 +311,13 @@ static int check_values(struct arena *arena, struct cluster_spec *spec, struct e
     if (check_size("memory-limit", spec->memory_limit, err) < 0 ||
         check_size("mtc-ramdisk-size", spec->ramdisk_size, err) < 0 ||
         check_text("mtc-gcs-bucket", bucket ? text_cut(arena, bucket, '/', NULL) : NULL,
-                   LOWER_AND_DIGITS "._-", "a bucket's name", err) < 0 ||
+                   LOWER DIGITS "._-", "a bucket's name", err) < 0 ||
         check_text("gke-version", spec->gke_version, "0123456789.-gke", "a version such as 1.34",
                    err) < 0 ||
-        check_text("tensorboard-region", spec->tensorboard_region, LOWER_AND_DIGITS "-", "a region",
+        check_text("tensorboard-region", spec->tensorboard_region, LOWER DIGITS "-", "a region",
                    err) < 0 ||
-        check_text("ray-version", spec->ray_version, LOWER_AND_DIGITS "._-", "an image's tag",
-                   err) < 0 ||
+        check_text("ray-version", spec->ray_version, LOWER DIGITS "._-", "an image's tag", err) <
+            0 ||
         check_cpu_type(arena, "default-pool-cpu-machine-type", spec->default_machine_type, 1, err) <
             0)
         return -1;

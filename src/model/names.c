@@ -6,9 +6,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#define LOWER "abcdefghijklmnopqrstuvwxyz"
-#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define DIGITS "0123456789"
 #define NAME_CHARS LOWER DIGITS "-"
 #define VALUE_CHARS LOWER UPPER DIGITS "-_."
 
@@ -84,7 +81,7 @@ int name_check_object(const char *name, struct err *err)
 
 int name_check_variable(const char *name, struct err *err)
 {
-    if (*name && !isdigit((unsigned char)*name) && !name[strspn(name, LOWER UPPER DIGITS "_")])
+    if (text_made_of(name, LOWER UPPER DIGITS "_") && !isdigit((unsigned char)*name))
         return 0;
     return err_usage(err, "'%s' is not a variable name (letters, digits and _, no digit first)",
                      name);

@@ -37,15 +37,6 @@ static bool has_code(const json_t *error, const char *code)
            json_where(errors, "reason", code) || json_where(errors, "code", code);
 }
 
-static bool mentions(const char *message, const char *const *phrases)
-{
-    for (; message && *phrases; phrases++) {
-        if (strcasestr(message, *phrases))
-            return true;
-    }
-    return false;
-}
-
 enum google_fault fault_classify(const json_t *error, int http_status)
 {
     const char *message = json_text(error, "message");
@@ -56,15 +47,15 @@ enum google_fault fault_classify(const json_t *error, int http_status)
     }
     if (http_status == 401)
         return GOOGLE_SIGNED_OUT;
-    if (http_status == 400 && mentions(message, WORDS("incompatible operation")))
+    if (http_status == 400 && text_mentions(message, "incompatible operation"))
         return GOOGLE_BUSY;
-    if (mentions(message, WORDS("GCE_STOCKOUT", "no more capacity", "insufficient capacity",
-                                "insufficient reserved capacity", "not have enough resources")))
+    if (text_mentions(message, "GCE_STOCKOUT", "no more capacity", "insufficient capacity",
+                      "insufficient reserved capacity", "not have enough resources"))
         return GOOGLE_STOCKOUT;
 
     /* One status serves for rates, which pass, and for amounts, which do not. */
-    if (mentions(message, WORDS("quota")) && (http_status == 429 || http_status == 403) &&
-        !mentions(message, WORDS("per minute", "per second", "operations", "quota project")))
+    if (text_mentions(message, "quota") && (http_status == 429 || http_status == 403) &&
+        !text_mentions(message, "per minute", "per second", "operations", "quota project"))
         return GOOGLE_NO_QUOTA;
     if (http_status == 429)
         return GOOGLE_RATE_LIMITED;

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define SHELF "gke-endpoints"
-#define NAME_CHARS "abcdefghijklmnopqrstuvwxyz0123456789-"
+#define NAME_CHARS LOWER DIGITS "-"
 #define SUGGESTIONS_MAX 8
 
 /* Authorized networks drop packets, so the other endpoint is tried long before a time-out. */
@@ -23,9 +23,8 @@ int gke_check_part(const char *part, const char *text, struct err *err)
 {
     /* Older projects belong to a domain: example.com:name. */
     bool of_domain = text_is(part, "project") && strchr(text, ':');
-    size_t good = strspn(text, of_domain ? NAME_CHARS ".:" : NAME_CHARS);
 
-    if (*text && !text[good] && !strchr("-.:", *text))
+    if (text_made_of(text, of_domain ? NAME_CHARS ".:" : NAME_CHARS) && !strchr("-.:", *text))
         return 0;
     return err_usage(err, "'%s' is no %s: expected lower-case letters, digits and inner hyphens",
                      text, part);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define NAME_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+#define NAME_CHARS LOWER UPPER DIGITS "-_"
 #define SETTLE_PAUSE_MAX (10 * SECOND)
 
 int tpu_name_check(const struct tpu_name *name, struct err *err)
@@ -21,7 +21,7 @@ int tpu_name_check(const struct tpu_name *name, struct err *err)
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
         const char *text = parts[i].text;
 
-        if (text && (!*text || *text == '.' || text[strspn(text, parts[i].allowed)]))
+        if (text && (!text_made_of(text, parts[i].allowed) || *text == '.'))
             return err_usage(err, "'%s' cannot be %s", text, parts[i].what);
     }
     return 0;

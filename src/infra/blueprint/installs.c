@@ -252,8 +252,7 @@ static int check_version(const char *text, struct err *err)
 {
     const char *number = text + (*text == 'v');
 
-    if (*number >= '0' && *number <= '9' &&
-        !number[strspn(number, "0123456789.-abcdefghijklmnopqrstuvwxyz")])
+    if (strspn(number, DIGITS) && text_made_of(number, LOWER DIGITS ".-"))
         return 0;
     return err_usage(err, "expected a version such as 0.17.1, not '%s'", text);
 }

@@ -9,7 +9,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
 #define SEE_REFERENCE "'muster blueprint modules' lists the modules and their settings"
 
 const struct module_kind *const module_kinds[] = {
@@ -110,16 +109,14 @@ int module_check_output(const struct module *module, const char *name, struct er
     return suggest_name(name, &names, err);
 }
 
-static bool is_made_of(const char *text, const char *allowed, size_t least, size_t most)
+static bool is_name(const char *text, const char *allowed, size_t least, size_t most)
 {
-    size_t len = strspn(text, allowed);
-
-    return !text[len] && len >= least && len <= most;
+    return text_made_of(text, allowed) && strlen(text) >= least && strlen(text) <= most;
 }
 
 int check_label_value(const char *text, struct err *err)
 {
-    if (is_made_of(text, LOWER_AND_DIGITS "_-", 1, LABEL_LEN_MAX))
+    if (is_name(text, LOWER DIGITS "_-", 1, LABEL_LEN_MAX))
         return 0;
     return err_usage(err, "'%s' must be 1 to %d lower-case letters, digits, _ and -", text,
                      LABEL_LEN_MAX);
@@ -127,7 +124,7 @@ int check_label_value(const char *text, struct err *err)
 
 int check_bucket_name(const char *text, struct err *err)
 {
-    if (is_made_of(text, LOWER_AND_DIGITS "_-.", 3, strchr(text, '.') ? 222 : LABEL_LEN_MAX) &&
+    if (is_name(text, LOWER DIGITS "_-.", 3, strchr(text, '.') ? 222 : LABEL_LEN_MAX) &&
         isalnum((unsigned char)*text) && isalnum((unsigned char)text[strlen(text) - 1]))
         return 0;
     err_usage(err, "'%s' is not the name of a bucket", text);
@@ -136,7 +133,7 @@ int check_bucket_name(const char *text, struct err *err)
 
 int check_resource_name(const char *text, struct err *err)
 {
-    if (is_made_of(text, LOWER_AND_DIGITS "-", 1, LABEL_LEN_MAX) && islower((unsigned char)*text) &&
+    if (is_name(text, LOWER DIGITS "-", 1, LABEL_LEN_MAX) && islower((unsigned char)*text) &&
         !text_ends(text, "-"))
         return 0;
     return err_usage(err,

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define ROLLOUT_PATIENCE (20 * MINUTE)
+#define NAME_CHARS LOWER UPPER DIGITS "-_.:"
 
 /* For plans that are made before there is a server to ask. */
 static const char *const cluster_wide_kinds[] = {
@@ -37,23 +38,18 @@ static const char *const cluster_wide_kinds[] = {
     NULL,
 };
 
-static bool is_path_safe(const char *text, const char *also)
+static bool is_path_safe(const char *text, const char *allowed)
 {
-    for (const char *c = text; c && *c; c++) {
-        if (!strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:", *c) &&
-            !strchr(also, *c))
-            return false;
-    }
-    return text && *text && !strstr(text, "..") && !text_is(text, ".");
+    return text_made_of(text, allowed) && !strstr(text, "..") && !text_is(text, ".");
 }
 
 static int check_object(const json_t *object, size_t index, struct err *err)
 {
     const json_t *namespace = json_at(object, "metadata", "namespace");
 
-    if (!is_path_safe(json_text(object, "apiVersion"), "/") ||
-        !is_path_safe(json_text(object, "kind"), "") ||
-        !is_path_safe(json_text(object, "metadata", "name"), ""))
+    if (!is_path_safe(json_text(object, "apiVersion"), NAME_CHARS "/") ||
+        !is_path_safe(json_text(object, "kind"), NAME_CHARS) ||
+        !is_path_safe(json_text(object, "metadata", "name"), NAME_CHARS))
         return err_usage(err, "document %zu needs a valid apiVersion, kind and metadata.name",
                          index + 1);
     if (namespace && !json_is_null(namespace) &&
@@ -169,7 +165,7 @@ static void locate(struct design *design, struct wanted *wanted, const json_t *s
         const json_t *spec = json_at((*step)->body, "spec");
         const char *plural = json_text(spec, "names", "plural");
 
-        if (is_path_safe(plural, "") && is_basis_of((*step)->body, object))
+        if (is_path_safe(plural, NAME_CHARS) && is_basis_of((*step)->body, object))
             place(design->plan.arena, wanted, plural,
                   !text_is(json_text(spec, "scope"), "Cluster"));
     }

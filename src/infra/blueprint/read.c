@@ -19,11 +19,8 @@ static const char *const validators[] = {
 
 static int check_id(const char *text, struct err *err)
 {
-    bool good = (isalpha((unsigned char)*text) || *text == '_') && !text_is(text, "vars");
-
-    for (const char *c = text; *c; c++)
-        good &= isalnum((unsigned char)*c) || *c == '_' || *c == '-';
-    if (good)
+    if (text_made_of(text, LOWER UPPER DIGITS "_-") && !strchr(DIGITS "-", *text) &&
+        !text_is(text, "vars"))
         return 0;
     err_usage(err, "'%s' cannot be a name", text);
     return err_hint(err, "begin with a letter, go on with letters, digits, _ and -, avoid 'vars'");

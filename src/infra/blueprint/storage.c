@@ -110,7 +110,7 @@ static int check_share(const struct build *build, struct err *err)
     size_t most = text_starts(json_text(build->in, "filestore_tier"), "BASIC") ? 16 : 63;
 
     if (islower((unsigned char)*share) && strlen(share) <= most &&
-        !share[strspn(share, "abcdefghijklmnopqrstuvwxyz0123456789_")])
+        text_made_of(share, LOWER DIGITS "_"))
         return 0;
     return build_fail(
         build, "filestore_share_name", err,
