@@ -25,6 +25,12 @@ bool strs_has(const struct strs *list, const char *text)
     return false;
 }
 
+void strs_add_once(struct arena *arena, struct strs *list, const char *text)
+{
+    if (text && !strs_has(list, text))
+        vec_push(arena, list, text);
+}
+
 void strs_extend(struct arena *arena, struct strs *list, const char *const *words)
 {
     for (; words && *words; words++)
@@ -49,6 +55,16 @@ char *strs_join(struct arena *arena, const struct strs *list, const char *separa
     for (size_t i = 0; i < list->len; i++)
         buf_printf(&joined, "%s%s", i ? separator : "", list->items[i]);
     return buf_copy(arena, &joined);
+}
+
+char *strs_abridge(struct arena *arena, const struct strs *list, size_t most)
+{
+    struct strs shown = {list->items, MIN(list->len, most)};
+    char *text = strs_join(arena, &shown, ", ");
+
+    if (list->len > most)
+        return arena_printf(arena, "%s and %zu more", text, list->len - most);
+    return text;
 }
 
 struct strs strs_split(struct arena *arena, const char *text, char separator)

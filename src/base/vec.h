@@ -32,11 +32,17 @@ struct strs {
 
 bool strs_has(const struct strs *list, const char *text);
 
+/* Appends `text`, unless it is NULL or there already. */
+void strs_add_once(struct arena *arena, struct strs *list, const char *text);
+
 /* Appends each of the NULL-terminated `words`. */
 void strs_extend(struct arena *arena, struct strs *list, const char *const *words);
 
 void strs_sort(struct strs *list);
 char *strs_join(struct arena *arena, const struct strs *list, const char *separator);
+
+/* "a, b and 3 more": at most `most` of them, with commas between. */
+char *strs_abridge(struct arena *arena, const struct strs *list, size_t most);
 
 /* Splits at every `separator`, keeping empty parts. Empty text has no parts. */
 struct strs strs_split(struct arena *arena, const char *text, char separator);

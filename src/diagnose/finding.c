@@ -75,12 +75,7 @@ const char *suspect_name(struct arena *arena, const struct suspect *suspect)
 
 const char *list_some(struct arena *arena, const struct strs *words)
 {
-    struct strs first = {words->items, MIN(words->len, LISTED_MAX)};
-    const char *text = strs_join(arena, &first, ", ");
-
-    if (words->len > first.len)
-        return arena_printf(arena, "%s and %zu more", text, words->len - first.len);
-    return text;
+    return strs_abridge(arena, words, LISTED_MAX);
 }
 
 const char *message_of(struct arena *arena, const json_t *holder)

@@ -60,12 +60,6 @@ static bool no_pool_has(const struct search *self, const char *key)
            !text_mentions(key, "google.com/", "gke.io/", "kubernetes.io/", "k8s.io/");
 }
 
-static void add_once(struct arena *arena, struct strs *list, const char *word)
-{
-    if (word && !strs_has(list, word))
-        vec_push(arena, list, word);
-}
-
 /* Narrows the nodes by one selector key after another, so as to name the one that leaves none. */
 static const char *first_unmet(struct search *self, const char **key)
 {
@@ -103,7 +97,7 @@ static bool check_selector(struct search *self)
     if (!demand)
         return false;
     vec_each (node, &self->left)
-        add_once(exam->arena, &values, json_text(labels_of(*node), key));
+        strs_add_once(exam->arena, &values, json_text(labels_of(*node), key));
     found(exam, BLOCKER_SELECTOR, no_pool_has(self, key) ? OUTLOOK_NEVER : self->if_none,
           self->since, "%s needs a node with %s, and none of the %zu %s", self->who, demand,
           self->left.len, self->left.len < all ? "that meet its other selectors has" : "nodes has");
@@ -141,7 +135,7 @@ static bool check_taints(struct search *self)
         const json_t *taint = lasting_taint(self, *node);
 
         if (taint)
-            add_once(exam->arena, &taints, taint_format(exam->arena, taint));
+            strs_add_once(exam->arena, &taints, taint_format(exam->arena, taint));
         else
             vec_push(exam->arena, &kept, *node);
     }
@@ -218,7 +212,7 @@ static bool check_exclusive(struct search *self, const char *level)
     struct strs domains = {0};
 
     vec_each (node, &self->left)
-        add_once(exam->arena, &domains, json_text(labels_of(*node), level));
+        strs_add_once(exam->arena, &domains, json_text(labels_of(*node), level));
     if ((int)domains.len < slices) {
         found(exam, BLOCKER_EXCLUSIVE, OUTLOOK_UNKNOWN, self->since,
               "The job's %d slice%s must each have a %s to itself, and the nodes that it could use "

@@ -123,8 +123,7 @@ json_t *overview_of_queues(struct arena *arena, const struct snapshot *snapshot,
     json_each (local, snapshot->items[PART_LOCAL_QUEUES]) {
         const char *name = text_or(json_text(local, "spec", "clusterQueue"), "");
 
-        if (!strs_has(&names, name))
-            vec_push(arena, &names, name);
+        strs_add_once(arena, &names, name);
     }
     strs_sort(&names);
     vec_each (name, &names)

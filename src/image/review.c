@@ -86,17 +86,6 @@ static struct strs find_outward_links(struct arena *arena, const struct context 
     return found;
 }
 
-static const char *some_of(struct arena *arena, struct strs paths)
-{
-    size_t more = paths.len - MIN(paths.len, SHOWN_MAX);
-
-    paths.len -= more;
-
-    const char *shown = strs_join(arena, &paths, ", ");
-
-    return more ? arena_printf(arena, "%s and %zu more", shown, more) : shown;
-}
-
 struct part {
     const char *path;
     size_t len;
@@ -155,7 +144,7 @@ void review_warn(const struct context *context, struct report *report)
 
     if (credentials.len)
         report_warning(report, "likely credentials will ship: %s; to keep them out, add them to %s",
-                       some_of(&arena, credentials), ignore_file(context));
+                       strs_abridge(&arena, &credentials, SHOWN_MAX), ignore_file(context));
     vec_each (part, &ignored) {
         if (part->bytes >= LARGE_IGNORED)
             report_warning(report,
@@ -164,10 +153,10 @@ void review_warn(const struct context *context, struct report *report)
     }
     if (links.len)
         report_warning(report, "links that lead out of the context ship without their targets: %s",
-                       some_of(&arena, links));
+                       strs_abridge(&arena, &links, SHOWN_MAX));
     if (context->special.len)
         report_warning(report, "sockets, pipes and devices are left out: %s",
-                       some_of(&arena, context->special));
+                       strs_abridge(&arena, &context->special, SHOWN_MAX));
     if (!context->file_count)
         report_warning(report, "no file in %s will ship", context->path);
 }

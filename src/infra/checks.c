@@ -157,8 +157,7 @@ static int check_permissions(const struct plan *plan, struct site *site, struct 
     vec_each (step, &plan->steps) {
         const char *permission = permission_for(arena, *step);
 
-        if (permission && !strs_has(&needed, permission))
-            vec_push(arena, &needed, permission);
+        strs_add_once(arena, &needed, permission);
     }
     if (!needed.len)
         return 0;
@@ -181,8 +180,7 @@ static int check_permissions(const struct plan *plan, struct site *site, struct 
         if (strs_has(&held, *permission))
             continue;
         vec_push(arena, &missing, *permission);
-        if (role && !strs_has(&roles, role))
-            vec_push(arena, &roles, role);
+        strs_add_once(arena, &roles, role);
     }
     if (!missing.len)
         return 0;

@@ -16,8 +16,7 @@ struct reader {
 
 static void note_idle(struct reader *self, const char *what)
 {
-    if (!strs_has(&self->sbatch->idle, what))
-        vec_push(self->arena, &self->sbatch->idle, what);
+    strs_add_once(self->arena, &self->sbatch->idle, what);
 }
 
 static int read_count(const char *text, int min, int *count, struct err *err)

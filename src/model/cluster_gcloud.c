@@ -239,8 +239,7 @@ bool gcloud_scopes_add(struct arena *arena, struct strs *scopes, const char *ali
         vec_each (name, &names) {
             const char *scope = arena_printf(arena, SCOPE("%s"), *name);
 
-            if (!strs_has(scopes, scope))
-                vec_push(arena, scopes, scope);
+            strs_add_once(arena, scopes, scope);
         }
         return true;
     }

@@ -97,8 +97,7 @@ static int read_constraint(struct arena *arena, struct hardware *hardware, const
             return err_usage(err, "'%s' has an empty value", arg);
         if (label_check(constraint.key, value, err) < 0)
             return -1;
-        if (!strs_has(&constraint.values, value))
-            vec_push(arena, &constraint.values, value);
+        strs_add_once(arena, &constraint.values, value);
     }
     vec_push(arena, &hardware->constraints, constraint);
     return text_is(constraint.key, NODE_TPU_TOPOLOGY)

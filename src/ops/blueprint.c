@@ -145,8 +145,7 @@ void stage_note(struct stage *stage, const char *format, ...)
     va_start(args, format);
     const char *note = arena_vprintf(stage->plan.arena, format, args);
     va_end(args);
-    if (!strs_has(&stage->notes, note))
-        vec_push(stage->plan.arena, &stage->notes, note);
+    strs_add_once(stage->plan.arena, &stage->notes, note);
 }
 
 struct plan stage_part(const struct stage *stage, bool (*wanted)(const struct step *step))

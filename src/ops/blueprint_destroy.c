@@ -246,8 +246,8 @@ static int check_stage(struct blueprint_run *run, struct stage *stage, struct er
             return -1;
         if (step->kind == &kind_filestore)
             step->why = "with its files";
-        if (step->kind == &kind_network && step->live && !strs_has(&projects, project))
-            vec_push(arena, &projects, project);
+        if (step->kind == &kind_network && step->live)
+            strs_add_once(arena, &projects, project);
     }
     vec_each (project, &projects) {
         if (stage_check_networks(run, stage, *project, err) < 0)

@@ -84,8 +84,7 @@ static const char *find_gpu_type(struct target *target, struct err *err)
             const char *type = shape_of_gpu(arena, machine).name;
 
             if (text_is(pool->accelerator, machine->accelerator) && pool->chips == machine->gpus) {
-                if (!strs_has(&types, type))
-                    vec_push(arena, &types, type);
+                strs_add_once(arena, &types, type);
                 break;
             }
         }

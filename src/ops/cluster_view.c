@@ -28,8 +28,7 @@ static json_t *summarize(struct arena *arena, const char *project, const json_t 
         if (!cluster_pool_works(pool))
             continue;
         hosts += pool->nodes;
-        if (!strs_has(&types, pool->machine_type))
-            vec_push(arena, &types, pool->machine_type);
+        strs_add_once(arena, &types, pool->machine_type);
     }
     return json_make(
         "{s:s, s:s, s:s, s:s?, s:s?, s:o, s:I, s:b, s:s?, s:s?, s:s?, s:I}", "name", name.cluster,

@@ -69,8 +69,7 @@ static void note_user(struct users *users, const char *noun, const char *name)
 {
     const char *text = arena_printf(users->arena, "%s %s", noun, name);
 
-    if (!strs_has(&users->names, text))
-        vec_push(users->arena, &users->names, text);
+    strs_add_once(users->arena, &users->names, text);
 }
 
 static void note_pod(json_t *pod, void *context)

@@ -96,6 +96,17 @@ TEST(a_program_that_is_missing_or_hangs_is_named)
     assert_contains(err->message, "sleep: no result");
 }
 
+TEST(a_long_list_is_abridged)
+{
+    struct strs list = {0};
+
+    for (const char *const *word = WORDS("a", "b", "a", "c"); *word; word++)
+        strs_add_once(arena, &list, *word);
+    strs_add_once(arena, &list, NULL);
+    assert_string_equal(strs_abridge(arena, &list, 3), "a, b, c");
+    assert_string_equal(strs_abridge(arena, &list, 2), "a, b and 1 more");
+}
+
 TEST(columns_line_up)
 {
     struct table table = {0};
@@ -117,6 +128,7 @@ int main(void)
         cmocka_unit_test(base64_keeps_every_length),
         cmocka_unit_test(a_quoted_word_reaches_a_program_unchanged),
         cmocka_unit_test(a_program_that_is_missing_or_hangs_is_named),
+        cmocka_unit_test(a_long_list_is_abridged),
         cmocka_unit_test(columns_line_up),
     };
 

@@ -23,8 +23,8 @@ int preflight_apis(const struct blueprint *blueprint, const struct plan *plan, s
         const char *api = google_url_api(plan->arena, (*step)->url);
 
         /* Cloud Storage works whatever Service Usage says of it. */
-        if (api && !text_is(api, "storage") && !strs_has(&apis, api))
-            vec_push(plan->arena, &apis, api);
+        if (!text_is(api, "storage"))
+            strs_add_once(plan->arena, &apis, api);
     }
     return !apis.len || checks_apis(site, apis.items, err) == 0
                ? 0
@@ -41,8 +41,7 @@ static int refuse_prefix(struct arena *arena, const struct wanted *cluster, cons
         const char *minor =
             parts.len > 1 ? arena_printf(arena, "%s.%s.", parts.items[0], parts.items[1]) : NULL;
 
-        if (minor && !strs_has(&minors, minor))
-            vec_push(arena, &minors, minor);
+        strs_add_once(arena, &minors, minor);
     }
     strs_sort(&minors);
     err_usage(err, "%s: GKE offers no version that begins with '%s'%s%s; it has %s",

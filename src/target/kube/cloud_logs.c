@@ -191,8 +191,7 @@ static const char *name_workers(const struct cloud_logs *self, const struct rank
             term = arena_printf(arena, "%s %s %s", term,
                                 has_number(arena, JOBSET_KEY("job-index"), seat.job),
                                 has_number(arena, COMPLETION_INDEX_KEY, seat.index));
-        if (!strs_has(&terms, term))
-            vec_push(arena, &terms, term);
+        strs_add_once(arena, &terms, term);
     }
     return arena_printf(arena, "((%s))", strs_join(arena, &terms, ") OR ("));
 }

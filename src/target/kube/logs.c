@@ -8,6 +8,8 @@
 
 /* Logs that are fetched ahead of the one being printed, to share its round trips. */
 #define WINDOW 16
+/* Workers that a warning names. */
+#define NAMED_MAX 8
 
 struct reading {
     struct target *target;
@@ -102,18 +104,11 @@ static int print_worker(struct reading *self, int rank, struct err *err)
     return 0;
 }
 
-static void warn_of(struct reading *self, struct strs ranks, const char *what)
+static void warn_of(struct reading *self, const struct strs *ranks, const char *what)
 {
-    const size_t named_max = 8;
-    size_t count = ranks.len;
-
-    ranks.len = MIN(count, named_max);
-    if (count)
-        report_warning(
-            self->target->report, "worker%s %s%s: %s", text_plural((int64_t)count),
-            strs_join(&self->arena, &ranks, ", "),
-            count > named_max ? arena_printf(&self->arena, " and %zu more", count - named_max) : "",
-            what);
+    if (ranks->len)
+        report_warning(self->target->report, "worker%s %s: %s", text_plural((int64_t)ranks->len),
+                       strs_abridge(&self->arena, ranks, NAMED_MAX), what);
 }
 
 /* If Cloud Logging cannot be read, the other workers' logs are still worth printing. */
@@ -167,7 +162,7 @@ int kube_logs(struct target *target, const char *name, const struct log_query *q
     }
     if (target_flush_logs(query, err) < 0)
         return -1;
-    warn_of(&self, self.gone, "the pod has been deleted, and the log with it");
-    warn_of(&self, self.rotated, "the start of the log was rotated away by the node");
+    warn_of(&self, &self.gone, "the pod has been deleted, and the log with it");
+    warn_of(&self, &self.rotated, "the start of the log was rotated away by the node");
     return self.failure.kind ? err_copy(err, &self.failure) : 0;
 }
