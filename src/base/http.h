@@ -7,6 +7,7 @@
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/err.h"
+#include "base/json.h"
 #include "base/vec.h"
 
 #include <sys/types.h>
@@ -111,8 +112,17 @@ bool http_ok(const struct http_call *call);
 /* A header of the reply, or NULL. */
 char *http_header(struct arena *arena, const struct http_call *call, const char *name);
 
+/* The reply's body as JSON, or NULL if it is something else. */
+json_t *http_json(struct arena *arena, const struct http_call *call);
+
 /* Fails with the kind that fits the reply's status, and `message` or else a sketch of the reply. */
 int http_refusal(const struct http_call *call, const char *message, struct err *err);
+
+/* Adds a parameter to the query of a URL or a path, unless `value` is NULL. */
+const char *http_query(struct arena *arena, const char *url, const char *name, const char *value);
+
+/* The value of an Authorization header for a user's name and password. */
+const char *http_basic(struct arena *arena, const char *user, const char *password);
 
 /* The rest is for the code that carries calls. */
 

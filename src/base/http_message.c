@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/conceal.h"
+#include "base/crypto.h"
 #include "base/debug.h"
 #include "base/easy.h"
 #include "base/text.h"
@@ -22,6 +23,21 @@ void http_call_release(struct http_call *call)
 const char *http_method(const struct http_request *request)
 {
     return text_or(request->method, "GET");
+}
+
+const char *http_query(struct arena *arena, const char *url, const char *name, const char *value)
+{
+    if (!value)
+        return url;
+    return arena_printf(arena, "%s%c%s=%s", url, strchr(url, '?') ? '&' : '?', name,
+                        text_url_encode(arena, value));
+}
+
+const char *http_basic(struct arena *arena, const char *user, const char *password)
+{
+    const char *login = arena_printf(arena, "%s:%s", user, password);
+
+    return arena_printf(arena, "Basic %s", base64_encode(arena, login, strlen(login)));
 }
 
 struct strs http_header_lines(struct arena *arena, const struct http_request *request,
@@ -68,6 +84,13 @@ char *http_header(struct arena *arena, const struct http_call *call, const char 
             return text_trim(arena, text_cut(arena, at + len + 1, '\n', NULL));
     }
     return NULL;
+}
+
+json_t *http_json(struct arena *arena, const struct http_call *call)
+{
+    scoped(err) struct err not_json = {0};
+
+    return json_parse(arena, buf_text(&call->body), call->body.len, &not_json);
 }
 
 static enum err_kind kind_of(int status)

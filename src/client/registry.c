@@ -129,7 +129,7 @@ static bool settle_scheme(struct registry_call *call)
 
 static bool is_redirect(const struct http_call *http)
 {
-    bool reads = text_among(text_or(http->request.method, "GET"), WORDS("GET", "HEAD"));
+    bool reads = text_among(http_method(&http->request), WORDS("GET", "HEAD"));
 
     return !http->error.kind && (http->status == 307 || http->status == 308 ||
                                  (reads && http->status >= 301 && http->status <= 303));
@@ -153,7 +153,6 @@ bool registry_done(struct registry_call *call)
 
 int registry_result(struct registry_call *call, struct err *err)
 {
-    scoped(err) struct err ignored = {0};
     const struct http_call *http = call->http;
 
     if (http->error.kind) {
@@ -166,8 +165,7 @@ int registry_result(struct registry_call *call, struct err *err)
     if (http_ok(http))
         return 0;
 
-    const json_t *body = json_parse(call->arena, buf_text(&http->body), http->body.len, &ignored);
-    const json_t *first = json_array_get(json_at(body, "errors"), 0);
+    const json_t *first = json_array_get(json_at(http_json(call->arena, http), "errors"), 0);
 
     http_refusal(http, text_or(json_text(first, "message"), json_text(first, "code")), err);
     return err->kind == ERR_DENIED ? registry_auth_denied(&call->registry->auth, err) : -1;

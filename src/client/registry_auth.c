@@ -132,13 +132,6 @@ static int find_credential(struct registry_auth *auth, struct registry_credentia
     return 0;
 }
 
-static const char *basic(struct arena *arena, const struct registry_credential *credential)
-{
-    const char *pair = arena_printf(arena, "%s:%s", credential->user, credential->password);
-
-    return arena_printf(arena, "Basic %s", base64_encode(arena, pair, strlen(pair)));
-}
-
 static struct http_request token_request(const struct registry_auth *auth, const char *realm,
                                          const struct registry_credential *credential)
 {
@@ -162,14 +155,15 @@ static struct http_request token_request(const struct registry_auth *auth, const
     request.url = arena_printf(arena, "%s%c%s", realm, strchr(realm, '?') ? '&' : '?', form.data);
     if (credential->password)
         vec_push(arena, &request.headers,
-                 arena_printf(arena, "Authorization: %s", basic(arena, credential)));
+                 arena_printf(arena, "Authorization: %s",
+                              http_basic(arena, credential->user, credential->password)));
     return request;
 }
 
 static int keep_token(struct registry_auth *auth, const struct http_call *call, struct err *err)
 {
     struct arena *arena = auth->arena;
-    const json_t *reply = json_parse(arena, buf_text(&call->body), call->body.len, err);
+    const json_t *reply = http_json(arena, call);
     const char *token = text_or(json_text(reply, "token"), json_text(reply, "access_token"));
     int64_t seconds = json_int(reply, TOKEN_SECONDS_DEFAULT, "expires_in");
 
@@ -219,8 +213,10 @@ static int log_in(struct registry_auth *auth, struct err *err)
         auth->value = arena_printf(auth->arena, "Bearer %s", credential.access_token);
     else if (strncasecmp(auth->challenge, "Bearer", strlen("Bearer")) == 0)
         return fetch_token(auth, &credential, err) < 0 ? err_wrap(err, "cannot log in") : 0;
+    else if (credential.password)
+        auth->value = http_basic(auth->arena, credential.user, credential.password);
     else
-        auth->value = credential.password ? basic(auth->arena, &credential) : NULL;
+        auth->value = NULL;
     return 0;
 }
 

@@ -24,13 +24,6 @@ struct pending {
     struct http_call *http;
 };
 
-static const char *with_parameter(struct arena *arena, const char *url, const char *name,
-                                  const char *value)
-{
-    return arena_printf(arena, "%s%c%s=%s", url, strchr(url, '?') ? '&' : '?', name,
-                        text_url_encode(arena, value));
-}
-
 static const char *random_uuid(struct arena *arena)
 {
     const char *hex = random_hex(arena, 30);
@@ -70,9 +63,7 @@ static void choose_quota_project(struct pending *pending, const struct credentia
 
 static json_t *error_in(struct arena *arena, const struct http_call *http)
 {
-    scoped(err) struct err ignored = {0};
-
-    return json_at(json_parse(arena, buf_text(&http->body), http->body.len, &ignored), "error");
+    return json_at(http_json(arena, http), "error");
 }
 
 static bool should_retry(const struct http_call *http)
@@ -97,7 +88,7 @@ static void send_request(struct pending *pending)
 
     struct http_request http = {
         .method = request->method,
-        .url = pending->url,
+        .url = http_query(arena, pending->url, "pageToken", pending->page_token),
         .route = &pending->google->config.route,
         .auth = &pending->google->auth,
         .retries = RETRIES,
@@ -107,8 +98,6 @@ static void send_request(struct pending *pending)
             request->blocks ? MAX(BLOCKING_PATIENCE, http_timeout()) : 2 * http_timeout(),
     };
 
-    if (pending->page_token)
-        http.url = with_parameter(arena, http.url, "pageToken", pending->page_token);
     if (request->body)
         http.body = json_compact(arena, request->body);
     if (request->body || text_is(request->method, "POST"))
@@ -273,7 +262,7 @@ struct google_call *google_start(struct arena *arena, struct google *google,
         return call;
     pending->url = gcloud_endpoint(arena, &google->config, call->request.url);
     if (request->request_id)
-        pending->url = with_parameter(arena, pending->url, "requestId", random_uuid(arena));
+        pending->url = http_query(arena, pending->url, "requestId", random_uuid(arena));
     choose_quota_project(pending, credential);
     send_request(pending);
     return call;

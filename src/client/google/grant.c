@@ -95,11 +95,10 @@ static json_t *post_form(struct exchange *exchange, const char *url, const char 
     request.body = strs_join(arena, &pairs, "&");
     vec_push(arena, &request.headers, "Content-Type: application/x-www-form-urlencoded");
     if (json_text(client, "client_id")) {
-        const char *login = arena_printf(arena, "%s:%s", json_text(client, "client_id"),
-                                         text_or(json_text(client, "client_secret"), ""));
-        const char *encoded = base64_encode(arena, login, strlen(login));
+        const char *login = http_basic(arena, json_text(client, "client_id"),
+                                       text_or(json_text(client, "client_secret"), ""));
 
-        vec_push(arena, &request.headers, arena_printf(arena, "Authorization: Basic %s", encoded));
+        vec_push(arena, &request.headers, arena_printf(arena, "Authorization: %s", login));
     }
     return ask(exchange, &request, err);
 }

@@ -116,9 +116,10 @@ static int use_os_login(struct visit *self, struct err *err)
         return -1;
 
     const char *user = google_url(arena, "oslogin", "v1/users/%s", account);
-    const char *query = arena_printf(arena, "?projectId=%s", text_url_encode(arena, project));
-    struct google_request request = {.url = arena_printf(arena, "%s/loginProfile%s", user, query),
-                                     .project = project};
+    struct google_request request = {
+        .url =
+            http_query(arena, arena_printf(arena, "%s/loginProfile", user), "projectId", project),
+        .project = project};
     const json_t *profile = google_send(arena, self->google, &request, err);
 
     if (profile && (!profile_has_key(profile, self->public_key) ||
@@ -126,7 +127,8 @@ static int use_os_login(struct visit *self, struct err *err)
         if (self->changes_nothing)
             return lacks_key(self, err);
         request.method = "POST";
-        request.url = arena_printf(arena, "%s:importSshPublicKey%s", user, query);
+        request.url = http_query(arena, arena_printf(arena, "%s:importSshPublicKey", user),
+                                 "projectId", project);
         request.body = json_own(arena, json_make("{s:o}", "key", json_lossy(self->public_key)));
         request.idempotent = self->key_is_new = true;
         profile = json_at(google_send(arena, self->google, &request, err), "loginProfile");

@@ -58,12 +58,10 @@ static struct http_auth *stored_auth_of(struct arena *arena, const json_t *user)
         {get_stored}, arena, NULL, text_or(json_text(user, "tokenFile"), NULL)};
     if (self->token_file)
         return &self->auth;
-    if (token) {
+    if (token)
         self->value = arena_printf(arena, "Bearer %s", text_trim(arena, token));
-    } else if (login) {
-        login = arena_printf(arena, "%s:%s", login, text_or(json_text(user, "password"), ""));
-        self->value = arena_printf(arena, "Basic %s", base64_encode(arena, login, strlen(login)));
-    }
+    else if (login)
+        self->value = http_basic(arena, login, text_or(json_text(user, "password"), ""));
     return self->value ? &self->auth : NULL;
 }
 

@@ -56,13 +56,6 @@ struct http_request kube_request(struct arena *arena, struct kube *kube, const c
     return request;
 }
 
-static json_t *status_of(struct arena *arena, const struct http_call *call)
-{
-    scoped(err) struct err not_json = {0};
-
-    return json_parse(arena, buf_text(&call->body), call->body.len, &not_json);
-}
-
 static bool should_retry(const struct http_call *call)
 {
     scoped(arena) struct arena arena = {0};
@@ -70,7 +63,7 @@ static bool should_retry(const struct http_call *call)
 
     /* A race to count the object in a ResourceQuota was lost. A taken name is AlreadyExists. */
     if (call->status == 409)
-        return creates && text_is(json_text(status_of(&arena, call), "reason"), "Conflict");
+        return creates && text_is(json_text(http_json(&arena, call), "reason"), "Conflict");
     if (call->status == 408 || call->status == 429)
         return true;
     if (creates && !call->request.idempotent)
@@ -114,7 +107,7 @@ int kube_refusal(const struct http_call *call, struct err *err)
     if (call->error.kind)
         return err_copy(err, &call->error);
     if (call->status != 401) {
-        http_refusal(call, json_text(status_of(&arena, call), "message"), err);
+        http_refusal(call, json_text(http_json(&arena, call), "message"), err);
         /* A web page comes from something in the way, and says nothing of objects or rights. */
         if (is_web_page(call) && err->kind != ERR_UNAVAILABLE)
             err->kind = ERR_FAILED;
@@ -129,7 +122,7 @@ bool kube_kind_is_missing(const struct http_call *call)
     scoped(arena) struct arena arena = {0};
 
     return call->status == 404 && !is_web_page(call) &&
-           !json_text(status_of(&arena, call), "details", "name");
+           !json_text(http_json(&arena, call), "details", "name");
 }
 
 /* Or else "{}" would pass for a job that runs, and for one that has been cancelled. */
@@ -148,7 +141,7 @@ json_t *kube_wait(struct arena *arena, struct http_call *call, struct err *err)
     if (http_wait(call, err) < 0 || (!http_ok(call) && kube_refusal(call, err) < 0))
         return NULL;
 
-    json_t *reply = status_of(arena, call);
+    json_t *reply = http_json(arena, call);
 
     if (!is_api_reply(reply)) {
         http_refusal(call, NULL, err);
@@ -191,7 +184,7 @@ json_t *kube_wait_page(struct arena *arena, struct http_call *call, struct err *
     if (http_wait(call, err) < 0)
         return NULL;
 
-    json_t *expired = call->status == 410 ? status_of(arena, call) : NULL;
+    json_t *expired = call->status == 410 ? http_json(arena, call) : NULL;
 
     return json_text(expired, "metadata", "continue") ? expired : kube_wait(arena, call, err);
 }
