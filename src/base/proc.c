@@ -55,9 +55,9 @@ static struct strs merge_environment(struct arena *arena, const char *const *cha
     return merged;
 }
 
-char *proc_which(struct arena *arena, const char *program, const char *search)
+char *proc_which(struct arena *arena, const char *program)
 {
-    struct strs dirs = strs_split(arena, text_or(search, DEFAULT_PATH), ':');
+    struct strs dirs = strs_split(arena, text_or(getenv("PATH"), DEFAULT_PATH), ':');
 
     vec_each (dir, &dirs) {
         char *path = path_join(arena, text_or(*dir, "."), program);

@@ -44,8 +44,8 @@ struct proc_result {
 int proc_run(struct arena *arena, const struct proc_run *run, struct proc_result *result,
              struct err *err);
 
-/* The path of `program` in `search`, a list like PATH, or NULL. */
-char *proc_which(struct arena *arena, const char *program, const char *search);
+/* Where `program` is on our PATH, or NULL. */
+char *proc_which(struct arena *arena, const char *program);
 
 /* Raises the limit on open files as far as allowed. Children still get the original. */
 void proc_raise_file_limit(void);

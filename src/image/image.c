@@ -208,7 +208,7 @@ static int load_from_docker(struct image_build *build, const struct image_reques
     /* With no tag, Docker would save every image of the repository. */
     if (!base->tag && !base->digest)
         name = arena_printf(arena, "%s:latest", name);
-    if (proc_which(arena, "docker", text_or(text_env("PATH"), "")))
+    if (proc_which(arena, "docker"))
         layout = docker_save(arena, name, request->report, &local);
     if (layout >= 0) {
         report_notice(request->report, "Using %s from the local Docker, as the registry gave: %s",

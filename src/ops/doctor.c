@@ -53,7 +53,7 @@ static void check_directory(struct doctor *doctor, const char *check, enum xdg_d
 static void check_program(struct doctor *doctor, const char *program, enum verdict verdict,
                           const char *consequence)
 {
-    const char *path = proc_which(doctor->arena, program, text_or(text_env("PATH"), ""));
+    const char *path = proc_which(doctor->arena, program);
     scoped(err) struct err err = {0};
 
     if (path) {

@@ -31,7 +31,7 @@ bool credential_has_gcloud(void)
 {
     scoped(arena) struct arena arena = {0};
 
-    return proc_which(&arena, "gcloud", text_or(text_env("PATH"), ""));
+    return proc_which(&arena, "gcloud");
 }
 
 bool credential_is_user(const struct credential *credential)

@@ -3,6 +3,7 @@
 #include "base/crypto.h"
 #include "base/fs.h"
 #include "base/loop.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "infra/blueprint/folder.h"
 #include "infra/blueprint/module.h"
@@ -122,15 +123,14 @@ static json_t *object_write(const struct group_state *state, const char *name, c
 /* This folder on this machine. Its own lock admits one run, so what that finds there is stale. */
 static json_t *holder(struct arena *arena, const char *folder)
 {
-    char host[256] = "";
     size_t len = 0;
     scoped(err) struct err ignored = {0};
     const char *machine = fs_read(arena, AT_FDCWD, "/etc/machine-id", &len, &ignored);
 
-    gethostname(host, sizeof host - 1);
-    return json_own(arena, json_make("{s:o, s:s, s:o}", "host", json_lossy(host), "machine",
-                                     sha256_hex(arena, text_or(machine, ""), len), "folder",
-                                     json_lossy(path_clean(arena, path_absolute(arena, folder)))));
+    return json_own(arena,
+                    json_make("{s:o, s:s, s:o}", "host", json_lossy(proc_host_name(arena)),
+                              "machine", sha256_hex(arena, text_or(machine, ""), len), "folder",
+                              json_lossy(path_clean(arena, path_absolute(arena, folder)))));
 }
 
 static int refuse_locked(const struct group_state *state, const char *name, const json_t *lock,

@@ -269,7 +269,7 @@ static int send_one(const struct fleet *fleet, const struct upload *upload, stru
     scoped(arena) struct arena arena = {0};
     struct shipment self = {&arena, upload, report, delta_paths(&arena, &upload->tree->files)};
     struct errands copies = {0}, commits = {0}, outcomes = {0};
-    bool has_rsync = proc_which(&arena, "rsync", getenv("PATH"));
+    bool has_rsync = proc_which(&arena, "rsync");
 
     if (survey(&self, fleet, err) < 0)
         return -1;

@@ -99,7 +99,7 @@ int launch_plan_make(struct arena *arena, const struct job *job, struct report *
         return job_blame(job, "build-context", err);
     }
     if (job->command) {
-        const char *bash = proc_which(arena, "bash", getenv("PATH"));
+        const char *bash = proc_which(arena, "bash");
 
         strs_extend(arena, &plan->argv, WORDS(text_or(bash, "/bin/sh"), "-c", job->command));
     }
