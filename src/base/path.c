@@ -24,6 +24,13 @@ char *path_parent(struct arena *arena, const char *path)
     return arena_strndup(arena, path, slash == path ? 1 : (size_t)(slash - path));
 }
 
+const char *path_name(const char *path)
+{
+    const char *slash = path ? strrchr(path, '/') : NULL;
+
+    return slash ? slash + 1 : path;
+}
+
 char *path_absolute(struct arena *arena, const char *path)
 {
     scoped(buf) struct buf clean = {0};

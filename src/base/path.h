@@ -7,6 +7,9 @@
 char *path_join(struct arena *arena, const char *base, const char *path);
 char *path_parent(struct arena *arena, const char *path);
 
+/* What follows the last slash, in a URL too; all of it if there is none. NULL for NULL. */
+const char *path_name(const char *path);
+
 /* Makes `path` absolute and drops "." parts and repeated slashes. It need not exist. */
 char *path_absolute(struct arena *arena, const char *path);
 

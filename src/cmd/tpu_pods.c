@@ -1,4 +1,5 @@
 /* The `tpu` commands that speak to Google alone. */
+#include "base/path.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "cmd/console.h"
@@ -11,9 +12,7 @@
 
 static const char *cell(const char *text)
 {
-    const char *slash = text ? strrchr(text, '/') : NULL;
-
-    return slash ? slash + 1 : text_or(text, "");
+    return text_or(path_name(text), "");
 }
 
 static void print_pods(const struct tpu_call *self, const struct tpu_pods *pods)

@@ -1,6 +1,8 @@
 /* What the cluster autoscaler has said of a pod that has no node. */
 #include "diagnose/finding.h"
 
+#include "base/path.h"
+
 #include <string.h>
 
 /* It gives up on a node after 15 minutes, and repeats a refusal more often than that. */
@@ -50,11 +52,8 @@ static const char *groups_in(struct arena *arena, const char *message)
 {
     struct strs groups = {0};
 
-    for (const char *at = message, *rest; (at = strchr(at, '{')); at++) {
-        const char *group = text_cut(arena, at + 1, '}', &rest), *slash = strrchr(group, '/');
-
-        vec_push(arena, &groups, slash ? slash + 1 : group);
-    }
+    for (const char *at = message; (at = strchr(at, '{')); at++)
+        vec_push(arena, &groups, path_name(text_cut(arena, at + 1, '}', NULL)));
     return groups.len ? list_some(arena, &groups) : message;
 }
 

@@ -1,6 +1,7 @@
 #include "image/review.h"
 
 #include "base/fs.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -56,13 +57,14 @@ static struct strs find_credentials(struct arena *arena, const struct context *c
     size_t sniffed = 0;
 
     vec_each (file, &context->files) {
-        const char *slash = strrchr(file->path, '/'), *name = slash ? slash + 1 : file->path;
+        const char *name = path_name(file->path);
+        bool at_top = name == file->path;
 
         if (!file->state.size)
             continue;
         /* A data set may be thousands of small JSON files; keys are mostly at the top. */
         if (has_secret_name(file->path, name) ||
-            (may_hold_key(file, name) && (!slash || sniffed++ < SNIFFED_MAX) &&
+            (may_hold_key(file, name) && (at_top || sniffed++ < SNIFFED_MAX) &&
              holds_key(context, file)))
             vec_push(arena, &found, file->path);
     }

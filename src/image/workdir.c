@@ -4,6 +4,7 @@
 
 #include "base/cache.h"
 #include "base/fs.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <libdeflate.h>
@@ -44,7 +45,7 @@ static void note_entry(json_t *links, const struct tar_header *header)
     const char *path =
         path_clean(&arena, arena_printf(&arena, "/%.*s/%.*s", (int)sizeof header->prefix,
                                         header->prefix, (int)sizeof header->name, header->name));
-    const char *removed = text_after(strrchr(path, '/'), "/.wh.");
+    const char *removed = text_after(path_name(path), ".wh.");
     bool whole_target = !header->link[sizeof header->link - 1];
 
     if (removed)

@@ -1,5 +1,6 @@
 #include "infra/backing.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind_storage.h"
 #include "infra/resources.h"
@@ -113,7 +114,7 @@ static json_t *body_of(struct arena *arena, const struct backing *backing)
 
     return json_make("{s:s, s:s, s:[{s:s, s:s}], s:[{s:s, s:s}]}", "tier", backing->tier,
                      "protocol", "NFS_V3", "fileShares", "name", backing->share, "capacityGb", size,
-                     "networks", "network", shared ? backing->network : link_name(backing->network),
+                     "networks", "network", shared ? backing->network : path_name(backing->network),
                      "connectMode", shared ? "PRIVATE_SERVICE_ACCESS" : "DIRECT_PEERING");
 }
 
@@ -176,7 +177,7 @@ json_t *backing_to_csi(struct arena *arena, const struct backing *backing)
                               handle);
         json_put(csi,
                  json_make("{s:s, s:s}", "accessPoints", backing->address, "network",
-                           link_name(backing->network)),
+                           path_name(backing->network)),
                  "volumeAttributes");
     } else if (backing->type == BACKING_DISK) {
         handle = arena_printf(arena, "projects/%s/zones/%s/disks/%s", project, location, handle);

@@ -1,5 +1,6 @@
 #include "infra/checks.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/demand.h"
 #include "infra/kind.h"
@@ -30,7 +31,7 @@ int checks_apis(struct site *site, const char *const *apis, struct err *err)
                        ? -1
                        : check_excuse(site, "which APIs are on", err);
         if (text_is(json_text((*call)->reply, "state"), "DISABLED"))
-            vec_push(&arena, &off, link_name((*call)->request.url));
+            vec_push(&arena, &off, path_name((*call)->request.url));
     }
     if (!off.len)
         return 0;

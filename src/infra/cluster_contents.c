@@ -1,6 +1,7 @@
 /* What goes inside a cluster: controllers, queues, GPU plug-ins and xpk's records. */
 #include "infra/cluster_draft.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "infra/resources.h"
@@ -206,8 +207,8 @@ void draft_contents(struct cluster_draft *self)
         plan_after(self->plan, install(self, &addon_pathways_job, NULL), jobset);
     vec_each (nic, &self->nics) {
         const struct step *network =
-            plan_pod_network(self->plan, nic->name, link_name(nic->network->url),
-                             link_name(nic->subnet->url), nic->rdma, self->cluster);
+            plan_pod_network(self->plan, nic->name, path_name(nic->network->url),
+                             path_name(nic->subnet->url), nic->rdma, self->cluster);
         struct step *parameters = plan_find(self->plan, network->needs.items[0]);
 
         plan_after(self->plan, parameters, nic->subnet);

@@ -1,6 +1,7 @@
 /* The VPC networks of machines whose GPUs have interfaces of their own. */
 #include "infra/cluster_draft.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "infra/resources.h"
@@ -41,7 +42,7 @@ void draft_primary_network(struct cluster_draft *self, json_t *cluster, struct s
     const struct cluster_spec *spec = self->spec;
     const json_t *live = self->facts->live;
     bool own = live ? !spec->network && kind_is_marked(&kind_cluster, live, self->plan->owner) &&
-                          text_is(link_name(json_text(live, "network")), named(self, "net", 0))
+                          text_is(path_name(json_text(live, "network")), named(self, "net", 0))
                     : cluster_makes_network(spec);
 
     json_put_text(cluster, spec->network, "network");
@@ -65,8 +66,8 @@ void draft_primary_network(struct cluster_draft *self, json_t *cluster, struct s
     if (cluster_has_private_nodes(spec))
         vec_push(self->arena, needs,
                  plan_router(self->plan, nic.network, self->region, named(self, "router", 0))->id);
-    json_put_text(cluster, link_name(nic.network->url), "network");
-    json_put_text(cluster, link_name(nic.subnet->url), "subnetwork");
+    json_put_text(cluster, path_name(nic.network->url), "network");
+    json_put_text(cluster, path_name(nic.subnet->url), "subnetwork");
     json_put_text(cluster, "pods", "ipAllocationPolicy", "clusterSecondaryRangeName");
     json_put_text(cluster, "services", "ipAllocationPolicy", "servicesSecondaryRangeName");
 }

@@ -1,6 +1,7 @@
 /* The bodies of a cluster's node pools. */
 #include "infra/cluster_draft.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "infra/resources.h"
@@ -104,8 +105,8 @@ static void add_gpus(struct cluster_draft *self, json_t *pool, struct strs *need
     draft_fabric(self);
     vec_each (nic, &self->nics) {
         json_add(pool,
-                 json_make("{s:s, s:s}", "network", link_name(nic->network->url), "subnetwork",
-                           link_name(nic->subnet->url)),
+                 json_make("{s:s, s:s}", "network", path_name(nic->network->url), "subnetwork",
+                           path_name(nic->subnet->url)),
                  "networkConfig", "additionalNodeNetworkConfigs");
         vec_push(self->arena, needs, nic->subnet->id);
     }

@@ -1,5 +1,6 @@
 #include "infra/cluster_draft.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "infra/resources.h"
@@ -127,7 +128,7 @@ static void add_account(struct cluster_draft *self)
         arena_printf(arena, "%.13s-nodes%s", self->spec->name, strrchr(self->plan->owner, '-'));
     struct step *account = plan_account(self->plan, project, id);
 
-    self->account = link_name(account->url);
+    self->account = path_name(account->url);
     self->account_ready =
         plan_after(self->plan,
                    plan_grant(self->plan, project_url(arena, project),

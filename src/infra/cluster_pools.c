@@ -1,6 +1,7 @@
 /* Which node pools to keep, make and delete, and in which reservations. */
 #include "infra/cluster_draft.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "model/gke_labels.h"
@@ -284,8 +285,8 @@ static struct step *place(struct allotment *self, json_t *body)
 
         if (step->body)
             continue;
-        json_put_text(body, link_name(step->url), "name");
-        step->url = pool_url(draft->arena, &draft->facts->name, link_name(step->url), body);
+        json_put_text(body, path_name(step->url), "name");
+        step->url = pool_url(draft->arena, &draft->facts->name, path_name(step->url), body);
         step->body = json_own(draft->arena, body);
         step->outdated = step->why;
         step->action = ACTION_REPLACE;

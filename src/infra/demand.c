@@ -1,5 +1,6 @@
 #include "infra/demand.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "infra/reserved.h"
@@ -92,11 +93,11 @@ static int check_machines(struct arena *arena, const struct demands *demands, st
             continue;
         if (err->kind != ERR_NOT_FOUND)
             return check_excuse(site, "machine types", err);
-        err_fail(err, "machine type %s: zone %s does not offer it", link_name(url),
+        err_fail(err, "machine type %s: zone %s does not offer it", path_name(url),
                  google_name_part(arena, url, "zones"));
         return err_hint(
             err, "'gcloud compute machine-types list --filter name=%s' lists the zones that do",
-            link_name(url));
+            path_name(url));
     }
     return 0;
 }
@@ -234,7 +235,7 @@ static int check_quota(const struct plan *plan, const struct demands *demands, s
     }
     if (!lacks.len)
         return 0;
-    err_fail(err, "quota in %s: %s", link_name(scope->request.url),
+    err_fail(err, "quota in %s: %s", path_name(scope->request.url),
              strs_join(plan->arena, &lacks, "; "));
     return fault_advise(GOOGLE_NO_QUOTA, NULL,
                         &(struct fault_context){.project = site->cluster.project}, err);

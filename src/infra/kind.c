@@ -1,5 +1,6 @@
 #include "infra/kind.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "model/quantity.h"
 
@@ -10,16 +11,9 @@ bool kind_is_in_cluster(const struct kind *kind)
     return kind->channel == CHANNEL_KUBE || kind->channel == CHANNEL_INSTALL;
 }
 
-const char *link_name(const char *link)
-{
-    const char *slash = link ? strrchr(link, '/') : NULL;
-
-    return slash ? slash + 1 : link;
-}
-
 char *link_collection(struct arena *arena, const char *link)
 {
-    return arena_strndup(arena, link, (size_t)(link_name(link) - link) - 1);
+    return arena_strndup(arena, link, (size_t)(path_name(link) - link) - 1);
 }
 
 bool link_same(const char *a, const char *b)
@@ -31,7 +25,7 @@ bool link_same(const char *a, const char *b)
 
     if (path_a && path_b)
         return text_is(path_a, path_b);
-    return text_is(path_a ? link_name(a) : a, path_b ? link_name(b) : b);
+    return text_is(path_a ? path_name(a) : a, path_b ? path_name(b) : b);
 }
 
 json_t *field_at(const json_t *root, const char *path)
@@ -221,7 +215,7 @@ bool step_learn(const struct step *step)
     if (!step->id_source)
         return true;
 
-    const char *id = link_name(json_text(step->id_source->live, "name"));
+    const char *id = path_name(json_text(step->id_source->live, "name"));
 
     json_store_text(step->body, text_or(id, "UNKNOWN"),
                     strs_split(&arena, step->id_field, '.').items);
@@ -235,7 +229,7 @@ int kind_decide(struct arena *arena, const struct step *step, const char *owner,
     if (step->live)
         return decide_present(arena, step, owner, move, err);
     if (step->kind->part)
-        return err_set(err, ERR_NOT_FOUND, "%s does not exist", link_name(step->url));
+        return err_set(err, ERR_NOT_FOUND, "%s does not exist", path_name(step->url));
     if (step->body)
         *move = (struct move){ACTION_CREATE, creation(arena, step, owner)};
     return 0;

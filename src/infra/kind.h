@@ -74,9 +74,6 @@ extern const struct kind kind_grant;
 
 bool kind_is_in_cluster(const struct kind *kind);
 
-/* What follows the last slash. */
-const char *link_name(const char *link);
-
 /* What precedes the last slash. */
 char *link_collection(struct arena *arena, const char *link);
 

@@ -1,6 +1,7 @@
 /* Service accounts, and the roles that a member has in an IAM policy. */
 #include "infra/kind.h"
 
+#include "base/path.h"
 #include "base/text.h"
 
 /* The first that shows conditions. Writing an older one back would drop them. */
@@ -9,7 +10,7 @@
 static struct request create_account(struct arena *arena, const struct step *step,
                                      const json_t *marked)
 {
-    const char *address = link_name(step->url);
+    const char *address = path_name(step->url);
     json_t *body = json_make("{s:s, s:O}", "accountId", text_cut(arena, address, '@', NULL),
                              "serviceAccount", marked);
 

@@ -1,5 +1,6 @@
 #include "infra/kind_storage.h"
 
+#include "base/path.h"
 #include "base/text.h"
 
 /* How many objects are deleted at once. */
@@ -87,7 +88,7 @@ static struct request create_instance(struct arena *arena, const struct step *st
 {
     return (struct request){"POST",
                             arena_printf(arena, "%s?instanceId=%s",
-                                         link_collection(arena, step->url), link_name(step->url)),
+                                         link_collection(arena, step->url), path_name(step->url)),
                             marked};
 }
 

@@ -1,6 +1,7 @@
 #include "infra/plan.h"
 
 #include "base/crypto.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "manifest/object.h"
@@ -41,7 +42,7 @@ static struct step *add_step(struct plan *plan, const char *id, struct step want
 
 struct step *plan_add(struct plan *plan, const struct kind *kind, const char *url, json_t *body)
 {
-    return add_step(plan, arena_printf(plan->arena, "%s/%s", kind->noun, link_name(url)),
+    return add_step(plan, arena_printf(plan->arena, "%s/%s", kind->noun, path_name(url)),
                     (struct step){.kind = kind, .url = url, .body = body});
 }
 

@@ -1,5 +1,6 @@
 #include "infra/reserved.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "infra/resources.h"
@@ -70,7 +71,7 @@ const char *reserved_machine(const struct reserved *reserved)
     const json_t *chips = json_array_get(
         json_at(reserved->reservation, "aggregateReservation", "reservedResources"), 0);
 
-    return link_name(text_or(json_text(properties(reserved), "machineType"),
+    return path_name(text_or(json_text(properties(reserved), "machineType"),
                              json_text(chips, "accelerator", "acceleratorType")));
 }
 
@@ -116,7 +117,7 @@ static int check_fit(const struct reserved *reserved, const char *machine_type,
     const char *status = text_or(json_text(reserved->reservation, "status"), "READY");
     const char *machine = reserved_machine(reserved);
     const json_t *gpus = json_array_get(json_at(properties(reserved), "guestAccelerators"), 0);
-    const char *gpu = link_name(json_text(gpus, "acceleratorType"));
+    const char *gpu = path_name(json_text(gpus, "acceleratorType"));
 
     if (!text_is(status, "READY"))
         return err_fail(err, "its status is %s, not READY", status);
@@ -146,7 +147,7 @@ const char *reserved_policy(const struct reserved *reserved)
 {
     void *first = json_object_iter(json_at(reserved->reservation, "resourcePolicies"));
 
-    return link_name(json_string_value(json_object_iter_value(first)));
+    return path_name(json_string_value(json_object_iter_value(first)));
 }
 
 const char *reserved_maintenance(const struct reserved *reserved)

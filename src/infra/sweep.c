@@ -1,4 +1,5 @@
 /* Finding what muster made, by its mark alone. */
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "infra/resources.h"
@@ -32,11 +33,11 @@ struct sweep {
 static bool pool_uses(const json_t *pool, const struct kind *kind, const char *name)
 {
     if (kind == &kind_policy)
-        return text_is(link_name(json_text(pool, "placementPolicy", "policyName")), name);
+        return text_is(path_name(json_text(pool, "placementPolicy", "policyName")), name);
     if (kind == &kind_account)
         return text_is(json_text(pool, "config", "serviceAccount"), name);
     json_each (extra, json_at(pool, "networkConfig", "additionalNodeNetworkConfigs")) {
-        if (text_is(link_name(json_text(extra, "network")), name))
+        if (text_is(path_name(json_text(extra, "network")), name))
             return true;
     }
     return false;
@@ -52,7 +53,7 @@ static const char *other_user(const struct sweep *self, const struct kind *kind,
         const char *other = json_text(cluster, "name"),
                    *location = text_or(json_text(cluster, "location"), "");
         bool uses =
-            kind == &kind_network && text_is(link_name(json_text(cluster, "network")), name);
+            kind == &kind_network && text_is(path_name(json_text(cluster, "network")), name);
 
         if ((text_is(other, ours->cluster) && text_is(location, ours->location)) ||
             (kind == &kind_policy &&
@@ -97,7 +98,7 @@ static bool is_stray_rule(const struct sweep *self, const struct kind *kind, con
 
     return kind == &kind_firewall && link &&
            is_gkes_rule(self->plan->arena, json_text(rule, "name")) &&
-           kind_is_marked(&kind_network, json_where(self->networks, "name", link_name(link)),
+           kind_is_marked(&kind_network, json_where(self->networks, "name", path_name(link)),
                           self->plan->owner);
 }
 
@@ -120,7 +121,7 @@ static void sweep_compute(struct sweep *self, const struct kind *kind,
 
     json_each (item, json_at(list->reply, "items")) {
         const char *name = json_text(item, "name"),
-                   *network = link_name(json_text(item, "network"));
+                   *network = path_name(json_text(item, "network"));
 
         if (!text_or(name, NULL))
             continue;
@@ -180,7 +181,7 @@ static int await_list(struct sweep *self, struct google_call *list, struct err *
         return 0;
     if (list->fault == GOOGLE_NO_PERMISSION)
         report_warning(self->site->report, "cannot look for %s that muster made: %s",
-                       link_name(list->request.url), err->message);
+                       path_name(list->request.url), err->message);
     else if (list->fault != GOOGLE_API_DISABLED)
         return -1;
     err_release(err);

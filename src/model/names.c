@@ -1,6 +1,7 @@
 #include "model/names.h"
 
 #include "base/crypto.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -137,7 +138,7 @@ char *name_invent(struct arena *arena, const struct strs *words)
     const char *stem = "";
 
     vec_each (word, words) {
-        const char *slash = strrchr(*word, '/'), *file = slash ? slash + 1 : *word;
+        const char *file = path_name(*word);
 
         /* Only a script's name: other words may hold anything, a pasted token included. */
         if (!*stem && (text_ends(file, ".py") || text_ends(file, ".sh")))

@@ -2,6 +2,7 @@
 #include "ops/blueprint.h"
 
 #include "base/fs.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/blueprint/drift.h"
 #include "infra/blueprint/objects.h"
@@ -121,7 +122,7 @@ static void note_leftovers(struct blueprint_run *run, struct stage *stage)
         /* Paths of objects are settled only once the cluster has been asked. */
         if (!wanted && (!cluster || *url != '/' || stage->site.kube))
             stage_note(stage, "%s/%s: is no longer in the blueprint, and stays until destroy",
-                       json_text(entry, "kind"), link_name(url));
+                       json_text(entry, "kind"), path_name(url));
     }
 }
 

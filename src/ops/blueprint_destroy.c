@@ -1,6 +1,7 @@
 /* Destroying: a resource goes only if the state lists it and it still has the deployment's mark. */
 #include "ops/blueprint.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind_storage.h"
 
@@ -78,7 +79,7 @@ static bool goes_by_itself(const struct stage *stage, const json_t *entry)
         return false;
 
     /* These two would take along what others have put in them. */
-    const char *name = link_name(url);
+    const char *name = path_name(url);
 
     return !text_is(url, arena_printf(stage->plan.arena, "/api/v1/namespaces/%s", name)) &&
            !strstr(url, "/customresourcedefinitions/");

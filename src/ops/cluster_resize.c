@@ -1,6 +1,7 @@
 /* Changing the number of a cluster's workers, and the quota with it. No pool is deleted. */
 #include "ops/cluster.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/cluster_plan.h"
 #include "infra/kind.h"
@@ -35,7 +36,7 @@ static int add_pool(struct resizing *self, struct pool pool, struct err *err)
     } else if (policy && pool.kind == SHAPE_TPU) {
         const char *url = compute_url(self->arena, name->project, "regions/%s/resourcePolicies/%s",
                                       gke_region_of(self->arena, name->location),
-                                      text_url_encode(self->arena, link_name(policy)));
+                                      text_url_encode(self->arena, path_name(policy)));
         const json_t *found = google_get(self->arena, self->site->google, url, err);
 
         if (!found)

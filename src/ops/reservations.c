@@ -1,5 +1,6 @@
 #include "ops/cluster_view.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "infra/reserved.h"
@@ -51,7 +52,7 @@ static void take_zone(struct site *site, const char *project, const char *scope,
                       struct reserveds *found)
 {
     struct arena *arena = site->arena;
-    const char *zone = link_name(scope), *place = site->cluster.location;
+    const char *zone = path_name(scope), *place = site->cluster.location;
 
     json_each (item, !place || text_is(place, zone) || text_is(place, gke_region_of(arena, zone))
                          ? list

@@ -1,6 +1,7 @@
 /* What the operations on storage have in common. */
 #include "ops/storage.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "ops/on_cluster.h"
@@ -108,7 +109,7 @@ static const json_t *find_instance(struct storage_session *session, struct backi
         const char *name = text_or(json_text(instance, "name"), ""),
                    *location = google_name_part(arena, name, "locations");
 
-        if (!location || !text_is(link_name(name), backing->name))
+        if (!location || !text_is(path_name(name), backing->name))
             continue;
 
         struct strs *side = text_is(gke_region_of(arena, location), region) ? &near : &far;

@@ -1,5 +1,6 @@
 #include "ops/storage.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "infra/resources.h"
@@ -36,7 +37,7 @@ static const char *network_of(const struct storage_session *session)
         return path;
     return arena_printf(session->site.arena, "projects/%s/global/networks/%s",
                         text_or(session->site.cluster.project, ""),
-                        link_name(text_or(json_text(session->gke, "network"), "default")));
+                        path_name(text_or(json_text(session->gke, "network"), "default")));
 }
 
 static int name_backing(struct attachment *self, struct err *err)
@@ -360,7 +361,7 @@ static void tell_limits(const struct attachment *self)
     if (session->gke && !link_same(self->backing.network, network_of(session)))
         report_warning(session->site.report, "%s is on the network %s, and the cluster on %s",
                        backing_describe(self->arena, &self->backing),
-                       link_name(self->backing.network), link_name(network_of(session)));
+                       path_name(self->backing.network), path_name(network_of(session)));
     if (session->mode != SUBMIT_REAL && text_is(self->backing.address, PLACEHOLDER_ADDRESS))
         report_notice(session->site.report, "Assumed: %s has %lld GiB%s",
                       backing_describe(self->arena, &self->backing), (long long)self->backing.gib,

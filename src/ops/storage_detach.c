@@ -1,6 +1,7 @@
 #include "ops/storage_detach.h"
 
 #include "base/loop.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "manifest/keys.h"
@@ -273,7 +274,7 @@ int removal_apply(struct removal *self, struct err *err)
             return -1;
         if (lingers)
             report_warning(self->session->site.report, "%s is still being deleted",
-                           link_name(*path));
+                           path_name(*path));
     }
     return 0;
 }

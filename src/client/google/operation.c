@@ -1,6 +1,7 @@
 #include "client/google/operation.h"
 
 #include "base/loop.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -25,19 +26,12 @@ struct follower {
     struct buf delayed_by;
 };
 
-static const char *last_part(const char *link)
-{
-    const char *slash = strrchr(link, '/');
-
-    return slash ? slash + 1 : link;
-}
-
 static const char *compute_scope(struct arena *arena, const json_t *state)
 {
     if (json_text(state, "zone"))
-        return arena_printf(arena, "zones/%s", last_part(json_text(state, "zone")));
+        return arena_printf(arena, "zones/%s", path_name(json_text(state, "zone")));
     if (json_text(state, "region"))
-        return arena_printf(arena, "regions/%s", last_part(json_text(state, "region")));
+        return arena_printf(arena, "regions/%s", path_name(json_text(state, "region")));
     return "global";
 }
 

@@ -1,6 +1,7 @@
 #include "client/google/tpu.h"
 
 #include "base/loop.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -54,16 +55,9 @@ char *tpu_url(struct arena *arena, const struct tpu_name *name, const char *coll
                       name->name ? "/" : "", text_or(name->name, ""));
 }
 
-static const char *last_part(const char *path)
-{
-    const char *slash = path ? strrchr(path, '/') : NULL;
-
-    return slash ? slash + 1 : path;
-}
-
 const char *tpu_short_name(const json_t *resource)
 {
-    return text_or(last_part(json_text(resource, "name")), "");
+    return text_or(path_name(json_text(resource, "name")), "");
 }
 
 const char *tpu_state(const json_t *resource)
@@ -240,7 +234,7 @@ int tpu_find(struct arena *arena, struct google *google, const struct tpu_name *
         return -1;
 
     struct tpu_name owner = {name->project, name->zone,
-                             last_part(json_text(pod->node, "queuedResource"))};
+                             path_name(json_text(pod->node, "queuedResource"))};
 
     pod->request = NULL;
     if (pod->node && !text_or(owner.name, NULL))
@@ -263,7 +257,7 @@ int tpu_list(struct arena *arena, struct google *google, const struct tpu_name *
     json_each (request, json_at(found, TPU_REQUESTS))
         json_object_set(by_name, tpu_short_name(request), request);
     json_each (node, json_at(nodes->reply, TPU_NODES)) {
-        const char *owner = text_or(last_part(json_text(node, "queuedResource")), "/");
+        const char *owner = text_or(path_name(json_text(node, "queuedResource")), "/");
 
         vec_push(arena, pods, (struct tpu_pod){node, json_at(by_name, owner)});
         json_put(paired, json_true(), owner);
@@ -322,7 +316,7 @@ int tpu_delete(struct google *google, const struct tpu_name *name, struct err *e
             return 0;
         if (pod.node)
             request_is_anothers =
-                !text_is(last_part(json_text(pod.node, "queuedResource")), name->name);
+                !text_is(path_name(json_text(pod.node, "queuedResource")), name->name);
         if (loop_sleep(pause, err) < 0 ||
             (!is_in_motion(&pod) && delete_once(&arena, google, name, &pod, err) < 0))
             return -1;

@@ -1,6 +1,7 @@
 /* The module service-account. */
 #include "infra/blueprint/build.h"
 
+#include "base/path.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -24,7 +25,7 @@ static int build_account(struct build *build, struct err *err)
     }
 
     struct step *account = build_take(build, plan_account(build->plan, build->project, id))->step;
-    const char *address = link_name(account->url),
+    const char *address = path_name(account->url),
                *member = arena_printf(arena, "serviceAccount:%s", address);
     struct strs roles = json_to_strs(arena, json_at(build->in, "project_roles"));
 

@@ -1,6 +1,7 @@
 /* The module gke-cluster. */
 #include "infra/blueprint/gke.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "model/names.h"
 
@@ -89,7 +90,7 @@ static int check_range_name(struct build *build, const char *setting, struct err
             (*step)->kind == &kind_subnet &&
             !json_where(json_at((*step)->body, "secondaryIpRanges"), "rangeName", name)) {
             build_fail(build, setting, err, "subnet '%s' has no secondary range '%s'",
-                       link_name((*step)->url), name);
+                       path_name((*step)->url), name);
             return err_hint(err, "add it to the network's secondary_ranges_list");
         }
     }

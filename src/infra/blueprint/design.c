@@ -1,6 +1,7 @@
 /* Evaluating the modules, each after those that it refers to. */
 #include "infra/blueprint/build.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/blueprint/objects.h"
 
@@ -104,19 +105,19 @@ static int check_steps(const struct build *build, size_t first, struct err *err)
         const struct wanted *twin = design_find(design, step->url);
 
         if (is_named_by_user(step->kind) &&
-            check_resource_name(text_or(json_text(step->body, "name"), link_name(step->url)), err) <
+            check_resource_name(text_or(json_text(step->body, "name"), path_name(step->url)), err) <
                 0) {
             err_wrap(err, "the name of a %s", step->kind->noun);
             return build_blame(build, NULL, err);
         }
         if ((step->kind == &kind_cluster || step->kind == &kind_pool) &&
-            strlen(link_name(step->url)) > GKE_NAME_MAX)
+            strlen(path_name(step->url)) > GKE_NAME_MAX)
             return build_fail(build, NULL, err,
                               "'%s' is longer than the %d characters that a %s may have",
-                              link_name(step->url), GKE_NAME_MAX, step->kind->noun);
+                              path_name(step->url), GKE_NAME_MAX, step->kind->noun);
         if (twin->step != step && !step->kind->part && !kind_is_in_cluster(step->kind))
             return build_fail(build, NULL, err, "makes the %s '%s', and so does module '%s'",
-                              step->kind->noun, link_name(step->url), twin->module->id);
+                              step->kind->noun, path_name(step->url), twin->module->id);
     }
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "infra/blueprint/module.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "client/google/gke.h"
 #include "infra/blueprint/range.h"
@@ -29,7 +30,7 @@ const struct module_kind *const module_kinds[] = {
 
 const char *module_kind_name(const struct module_kind *kind)
 {
-    return strrchr(kind->source, '/') + 1;
+    return path_name(kind->source);
 }
 
 const struct module_kind *module_kind_find(const char *source, struct err *err)

@@ -1,5 +1,6 @@
 #include "infra/blueprint/network.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/blueprint/range.h"
 
@@ -66,7 +67,7 @@ static void add_rule(struct build *build, const struct step *network, const json
 static const char *rule_name(const struct build *build, const struct step *network,
                              const char *what)
 {
-    return arena_printf(build->arena, "%s-fw-allow-%s", link_name(network->url), what);
+    return arena_printf(build->arena, "%s-fw-allow-%s", path_name(network->url), what);
 }
 
 /* Takes over the new reference `ranges`. */
@@ -129,7 +130,7 @@ static void add_router(struct build *build, const struct step *network, const ch
     if (!json_flag(build->in, "enable_cloud_router"))
         return;
 
-    const char *base = link_name(network->url);
+    const char *base = path_name(network->url);
     struct step *router = build_take(build, plan_router(build->plan, network, region,
                                                         arena_printf(arena, "%s-router", base)))
                               ->step;
@@ -173,14 +174,14 @@ static json_t *interface_of(const struct build *build, const char *network, cons
 static void describe(struct build *build, json_t *out, const struct step *network,
                      const struct step *subnet)
 {
-    json_put_text(out, link_name(network->url), "network_name");
+    json_put_text(out, path_name(network->url), "network_name");
     json_put_text(out, strstr(network->url, "projects/"), "network_id");
     json_put_text(out,
                   arena_printf(build->arena, SELF_LINK "%s", strstr(network->url, "projects/")),
                   "network_self_link");
     if (!subnet)
         return;
-    json_put_text(out, link_name(subnet->url), "subnetwork_name");
+    json_put_text(out, path_name(subnet->url), "subnetwork_name");
     json_put_text(out, arena_printf(build->arena, SELF_LINK "%s", strstr(subnet->url, "projects/")),
                   "subnetwork_self_link");
     json_put_text(out, json_text(subnet->body, "ipCidrRange"), "subnetwork_address");
@@ -291,7 +292,7 @@ int build_vpc(struct build *build, struct err *err)
     if (!secondary || check_nat(build, err) < 0 || add_subnets(build, network, secondary, err) < 0)
         return -1;
     json_add(build->out,
-             interface_of(build, link_name(network->url), json_text(build->out, "subnetwork_name"),
+             interface_of(build, path_name(network->url), json_text(build->out, "subnetwork_name"),
                           json_text(in, "nic_type")),
              "instance_additional_networks");
     return add_rules(build, network, json_text(in, "network_address_range"), err);
@@ -313,7 +314,7 @@ int build_multivpc(struct build *build, struct err *err)
 
         const struct step *network = add_network(build, arena_printf(arena, "%s-%d", prefix, i));
         const struct step *subnet =
-            add_subnet(build, network, arena_printf(arena, "%s-subnet", link_name(network->url)),
+            add_subnet(build, network, arena_printf(arena, "%s-subnet", path_name(network->url)),
                        json_text(in, "region"), range, json_flag(in, "subnetwork_private_access"));
         json_t *one = json_own(arena, json_object()), *value;
 
@@ -325,7 +326,7 @@ int build_multivpc(struct build *build, struct err *err)
             json_add(build->out, json_incref(value),
                      arena_printf(arena, "%s%s", key, text_ends(key, "s") ? "es" : "s"));
         json_add(build->out,
-                 interface_of(build, link_name(network->url), link_name(subnet->url),
+                 interface_of(build, path_name(network->url), path_name(subnet->url),
                               json_text(in, "network_interface_defaults", "nic_type")),
                  "additional_networks");
     }
@@ -350,7 +351,7 @@ int build_rdma_vpc(struct build *build, struct err *err)
         range.bits++;
     for (int i = 0; i < count; i++) {
         const char *name = metal
-                               ? arena_printf(arena, "default-subnet-1-%s", link_name(network->url))
+                               ? arena_printf(arena, "default-subnet-1-%s", path_name(network->url))
                                : arena_printf(arena, "%s-%d", prefix, i);
         const char *part = range_take(arena, whole, range.bits, &used, err);
 
@@ -361,7 +362,7 @@ int build_rdma_vpc(struct build *build, struct err *err)
                        text_or(json_text(template, "region"), json_text(in, "region")), part,
                        false);
         json_add(build->out,
-                 interface_of(build, link_name(network->url), name, json_text(in, "nic_type")),
+                 interface_of(build, path_name(network->url), name, json_text(in, "nic_type")),
                  "subnetwork_interfaces_gke");
     }
     describe(build, build->out, network, NULL);

@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "base/fs.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -20,8 +21,7 @@ const char *stage_file(struct expr_scope *scope, const char *path, struct err *e
     struct blueprint *blueprint = container_of(scope, struct blueprint, scope);
     struct arena *arena = blueprint->arena;
     const char *source = path_join(arena, path_parent(arena, blueprint->path), path);
-    const char *clean = path_clean(arena, path), *slash = strrchr(clean, '/');
-    const char *name = arena_printf(arena, "%s_%.10s", slash ? slash + 1 : clean,
+    const char *name = arena_printf(arena, "%s_%.10s", path_name(path_clean(arena, path)),
                                     sha256_hex(arena, path, strlen(path)));
 
     if (!blueprint->from_folder) {

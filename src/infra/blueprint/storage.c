@@ -1,6 +1,7 @@
 /* The modules cloud-storage-bucket, filestore and gke-persistent-volume. */
 #include "infra/blueprint/build.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "model/names.h"
 
@@ -139,7 +140,7 @@ static int build_filestore(struct build *build, struct err *err)
         return -1;
 
     json_t *share = json_object(),
-           *link = json_make("{s:s, s:[s]}", "network", link_name(network), "modes", "MODE_IPV4");
+           *link = json_make("{s:s, s:[s]}", "network", path_name(network), "modes", "MODE_IPV4");
     json_t *body = json_make("{s:s, s:o, s:[o], s:[o]}", "tier", tier, "labels",
                              build_labels(build), "fileShares", share, "networks", link);
 
@@ -212,10 +213,10 @@ static void fill_from_filestore(const struct build *build, json_t *spec, const c
 {
     struct arena *arena = build->arena;
     const json_t *storage = json_at(build->in, "network_storage");
-    const char *share = link_name(json_text(storage, "remote_mount"));
+    const char *share = path_name(json_text(storage, "remote_mount"));
     const char *handle =
         arena_printf(arena, "modeInstance/%s/%s/%s", google_name_part(arena, id, "locations"),
-                     link_name(id), share);
+                     path_name(id), share);
 
     json_put(spec,
              json_make("{s:s, s:s, s:{s:s}}", "driver", "filestore.csi.storage.gke.io",
@@ -242,7 +243,7 @@ static int build_volume(struct build *build, struct err *err)
     if (!bucket == !instance)
         return build_fail(build, NULL, err, "must use one bucket or one filestore");
 
-    const char *base = bucket ? bucket : link_name(instance),
+    const char *base = bucket ? bucket : path_name(instance),
                *namespace = json_text(in, "namespace");
     const char *volume_name = text_or(json_text(in, "pv_name"), arena_printf(arena, "%s-pv", base));
     const char *claim_name =
