@@ -1,24 +1,14 @@
 """Each family of machines, from nothing to a scheduled job and back, on a real API server."""
 
-import os
 import subprocess
-import sys
 
 import pytest
 
-from support import ROOT, eventually
-from support.bare import KUBE_UP
-from support.clusters import Cloud, definition, is_change
+from support import eventually
+from support.clusters import Cloud, is_change
+from support.gke_bed import GKE, add_kinds, add_nodes, clear, start_controllers
 from support.kube import tool
 
-GKE = "cloud.google.com/"
-TPUS = {"ct5lp": "tpu-v5-lite-podslice", "ct6e": "tpu-v6e-slice", "tpu7x": "tpu7x"}
-GKE_KINDS = [
-    ("networking.gke.io/v1", "Network"),
-    ("networking.gke.io/v1", "GKENetworkParamSet"),
-    ("checkpointing.gke.io/v1", "CheckpointConfiguration"),
-    ("ray.io/v1", "RayCluster", "Namespaced"),
-]
 MTC = "--enable-mtc --mtc-ramdisk-size 32Gi --mtc-gcs-bucket gs://ckpt"
 
 # The cluster's flags, the job's, its pods, and the networks that they are on besides the default.
@@ -39,9 +29,7 @@ FAMILIES = [
 
 @pytest.fixture
 def kube(bare_cluster):
-    for kind in GKE_KINDS:
-        bare_cluster.create(definition(*kind))
-    return bare_cluster
+    return add_kinds(bare_cluster)
 
 
 @pytest.fixture
@@ -53,58 +41,6 @@ def google(kube, google):
 @pytest.fixture
 def cloud(kube, muster, gke, tmp_path, shared):
     return Cloud(muster, gke, tmp_path, crds=shared / "data/crds")
-
-
-def node_of(pool, number, policies):
-    """The Node that GKE would make."""
-    config, placement = pool["config"], pool.get("placementPolicy", {})
-    machine, name = config["machineType"], f"{pool['name']}-{number}"
-    size = {"cpu": "32", "memory": "512Gi", "pods": "32"}
-    labels = {
-        "kubernetes.io/hostname": name,
-        "kubernetes.io/arch": "arm64" if machine.startswith("a4x") else "amd64",
-        "node.kubernetes.io/instance-type": machine,
-        f"{GKE}gke-nodepool": pool["name"],
-        f"{GKE}gke-spot": config.get("spot") and "true",
-        f"{GKE}placement-policy-name": placement.get("policyName"),
-        f"{GKE}reservation-name": config.get("reservationAffinity", {}).get("values", [""])[0],
-        **{f"{GKE}gce-topology-{level}": "one" for level in ("block", "subblock", "host")},
-    }
-    for gpus in config.get("accelerators", []):
-        labels[f"{GKE}gke-accelerator"] = gpus["acceleratorType"]
-        size["nvidia.com/gpu"] = gpus["acceleratorCount"]
-    if tpu := TPUS.get(machine.partition("-")[0]):
-        of_policy = policies.get(placement.get("policyName"), "2x2")
-        labels[f"{GKE}gke-tpu-accelerator"] = tpu
-        labels[f"{GKE}gke-tpu-topology"] = placement.get("tpuTopology", of_policy)
-        size["google.com/tpu"] = machine[-2]
-    taints = [
-        {"key": key, "value": "present", "effect": "NoSchedule"} for key in size if "/" in key
-    ]
-    return {
-        "kind": "Node",
-        "metadata": {"name": name, "labels": {k: v for k, v in labels.items() if v}},
-        "spec": {"taints": taints},
-        "status": {"capacity": size, "conditions": [{"type": "Ready", "status": "True"}]},
-    }
-
-
-def add_nodes(cloud, kube):
-    resources = cloud.google.resources["compute"].values()
-    policies = {
-        each["name"]: each["workloadPolicy"]["acceleratorTopology"]
-        for each in resources
-        if "workloadPolicy" in each
-    }
-    for pool in cloud.pools.values():
-        for number in range(pool["initialNodeCount"]):
-            kube.create(node_of(pool, number, policies))
-
-
-def start_controllers(kube):
-    path = f"PYTHONPATH={ROOT}/tests:{ROOT}/tests/bed"
-    argv = [KUBE_UP, "serve", kube.bed, "standin", "env", path, sys.executable, "-m", "standin"]
-    subprocess.run(argv, check=True, env=os.environ | {"KUBE_BED": str(kube.bed)})
 
 
 def run_job(cloud, kube, name, flags, count):
@@ -122,14 +58,6 @@ def run_job(cloud, kube, name, flags, count):
     labels = kube.get("JobSet", name, "default")["metadata"]["labels"]
     assert labels["kueue.x-k8s.io/queue-name"] == "multislice-queue"
     return pods
-
-
-def clear(kube):
-    """What deleting the cluster would have taken with it."""
-    for kind in ("JobSet", "Workload", "Job", "Pod"):
-        kube.delete(kind, "", "default", gracePeriodSeconds=0)
-    for kind in ("Node", "Network", "GKENetworkParamSet"):
-        kube.delete(kind, "")
 
 
 def test_each_family_takes_a_job_and_leaves_nothing_behind(cloud, kube):

@@ -70,7 +70,7 @@ def test_real_command_lines(xpk, cloud, muster, shared):
     # These two say nothing of capacity, which muster does not choose for anyone.
     for line in checkpoints, large:
         assert "needs one of --on-demand, --spot" in muster(*line, code=2).err
-    muster(*[word.replace("1.32.3-gke.1170000", "1.32") for word in checkpoints], "--on-demand")
+    muster(*checkpoints, "--on-demand")
     assert cloud.sizes() == {"c1-np-0": 64, "c1-np-1": 64}
     assert cloud.cluster["addonsConfig"]["highScaleCheckpointingConfig"]["enabled"]
     spec = cloud.objects.named("CheckpointConfiguration", "my-checkpointconfiguration")["spec"]

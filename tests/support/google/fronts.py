@@ -15,7 +15,7 @@ from support.google.identity import openssl
 from support.proxy import Proxy, Reply
 from support.server import Handler, Server
 
-PUBLIC_NAMES = ("*.pkg.dev", f"*.{REGION}.gke.goog")
+PUBLIC_NAMES = ("*.pkg.dev", "gcr.io", "registry-1.docker.io", f"*.{REGION}.gke.goog")
 
 
 class Internet(Server):
