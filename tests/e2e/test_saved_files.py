@@ -21,6 +21,7 @@ class Kind:
     others: dict = field(default_factory=dict)
     is_yaml: bool = True
     needs_utf8: bool = True  # rather than let other bytes through
+    on_blanks: str = ""  # what it says of trailing blanks, if they are part of its meaning
 
 
 BLUEPRINT = """\
@@ -147,6 +148,22 @@ KINDS = {
         )
         for name in ("dockerignore", "gitignore")
     },
+    "env": Kind(
+        "job.env",
+        "A=010\nB=no\n# a note\nC=1.10\nD=café\n",
+        "xpk workload create --project p --zone z-1-a --cluster c --workload w --tpu-type v4-8"
+        " --docker-image i --command run --dry-run --json --env-file job.env",
+        ['"value": "010"', '"value": "no"', '"value": "1.10"', '"value": "café"'],
+        is_yaml=False,
+        on_blanks="job.env: the value of A ends in a blank",
+    ),
+    "slurm": Kind(
+        "job.sh",
+        "#!/bin/sh\n#SBATCH\t--nodes 3\n#SBATCH --export=A=010,B=café\necho 1.10\n",
+        "batch job.sh --name j --target kube --image i --dry-run --json",
+        ['"parallelism": 3', '"value": "010"', '"value": "café"', "\\necho 1.10"],
+        is_yaml=False,
+    ),
     "tpc": Kind(
         "conf.py",
         TPC,
@@ -182,7 +199,14 @@ def test_a_file_means_the_same_however_it_was_saved(muster, kind):
     clean = read(muster, kind, kind.text)
     assert [part for part in kind.shows if part not in clean] == []
     for way, save in SAVES.items():
-        assert read(muster, kind, save(kind.text)) == clean, way
+        found = read(muster, kind, save(kind.text))
+        if way == "trailing blanks" and kind.on_blanks:
+            assert kind.on_blanks in found
+        elif kind is KINDS["slurm"]:  # each job has a new number
+            assert [part for part in kind.shows if part not in found] == [], way
+            assert found.count("\\r") == clean.count("\\r") and "\ufeff" not in found, way
+        else:
+            assert found == clean, way
 
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
@@ -192,7 +216,7 @@ def test_a_file_that_cannot_be_read_gets_its_cause(muster, kind):
         "starts as UTF-16LE": kind.text.encode("utf-16")[:-1],
     }
     if kind.needs_utf8:
-        causes["not in UTF-8"] = kind.text.encode("cp1252")
+        causes["UTF-8"] = kind.text.encode("cp1252")
     if kind.is_yaml:
         causes["indented with a tab"] = kind.text.replace("\n  ", "\n\t").encode()
         causes["Markdown fence"] = f"```yaml\n{kind.text}```\n".encode()

@@ -279,8 +279,15 @@ static int read_env_file(struct xpk *xpk, struct words *words, struct err *err)
     vec_each (line, &file.skipped)
         report_warning(xpk->call.report, "%s: line %d is skipped, as it is not NAME=VALUE or NAME",
                        words->env_file, *line);
-    vec_each (variable, &file.variables)
+    vec_each (variable, &file.variables) {
+        if (variable->value[utf8_span(variable->value)])
+            return err_usage(err, "--env-file: %s: the value of %s is not in UTF-8",
+                             words->env_file, variable->name);
+        if (text_ends(variable->value, " ") || text_ends(variable->value, "\t"))
+            report_warning(xpk->call.report, "%s: the value of %s ends in a blank, which is kept",
+                           words->env_file, variable->name);
         vec_push(arena, &words->env, arena_printf(arena, "%s=%s", variable->name, variable->value));
+    }
     return 0;
 }
 
