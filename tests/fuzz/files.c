@@ -6,6 +6,7 @@
 #include "base/yaml.h"
 #include "client/google/config.h"
 #include "client/kube/kubeconfig.h"
+#include "cmd/compat/xpk/env_file.h"
 #include "image/glob.h"
 #include "image/ignore.h"
 #include "ops/submit.h"
@@ -145,6 +146,28 @@ static void fuzz_gcloud_config(const struct trial *trial)
     unlink(path);
 }
 
+static char *look_up(const char *name)
+{
+    static char value[] = "from the caller";
+
+    return text_is(name, "MINE") ? value : NULL;
+}
+
+static void fuzz_env_file(const struct trial *trial)
+{
+    struct env_file file;
+
+    if (!accepted(trial,
+                  env_file_parse(trial->arena, trial->text, look_up, &file, trial->err) == 0))
+        return;
+    vec_each (variable, &file.variables) {
+        const char *line = arena_printf(trial->arena, "%s=%s", variable->name, variable->value);
+
+        require(*variable->name && !strchr(line, '\n'));
+        require(strstr(trial->text, line) || text_is(variable->name, "MINE"));
+    }
+}
+
 /* The walk skips a directory unless a later rule may keep something in it. */
 static void walk_docker(const struct trial *trial, const struct ignore_rules *rules,
                         const char *path)
@@ -190,11 +213,12 @@ static void fuzz_ignore(const struct trial *trial)
 const struct fuzz_target file_targets[] = {
     {"text", fuzz_text, "base/yaml_write.c", .by_line = true},
     {"yaml", fuzz_yaml, "base/yaml_read.c"},
-    {"job", fuzz_job, "model/*.c"},
-    {"patch", fuzz_patch, "manifest/*.[ch]"},
+    {"job", fuzz_job, "model/*.c", .is_tree = true},
+    {"patch", fuzz_patch, "manifest/*.[ch]", .is_tree = true},
     {"job-template", fuzz_job_template, "manifest/custom/*.c lang/gotmpl*.c"},
-    {"kubeconfig", fuzz_kubeconfig, "client/kube/kubeconfig.c"},
+    {"kubeconfig", fuzz_kubeconfig, "client/kube/kubeconfig.c", .is_tree = true},
     {"gcloud-config", fuzz_gcloud_config, "client/google/config.c"},
+    {"env-file", fuzz_env_file, "cmd/compat/xpk/env_file.c"},
     {"ignore", fuzz_ignore, "image/glob.c image/ignore.c"},
     {0},
 };

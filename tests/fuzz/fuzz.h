@@ -18,6 +18,7 @@ struct fuzz_target {
     void (*run)(const struct trial *trial);
     const char *vocabulary; /* the files under src/ whose strings make a dictionary for it */
     bool by_line;           /* each line of its seeds is an input, so that one file holds many */
+    bool is_tree;           /* its input is a YAML mapping, which is mostly mutated as one */
 };
 
 /* Each table is ended by a zeroed row, and the list of them by NULL. */

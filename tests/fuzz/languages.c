@@ -15,24 +15,33 @@
     "{s: \"a\\nb\", n: 3, x: 1.5, t: true, z: null, l: [1, two, [3]], m: {a: b, k: {l: []}}, "     \
     "vars: {zone: z-1}}"
 
+/* The data that templates and expressions read. Making it for each input would take longest. */
+static const json_t *data(void)
+{
+    static struct arena arena;
+    static const json_t *made;
+
+    return made ? made : (made = fixture(&arena, DATA));
+}
+
 /* With no action in it, a template is its own result. */
 static void fuzz_go_template(const struct trial *trial)
 {
     struct gotmpl *set = gotmpl_new(trial->arena, NULL);
-    const json_t *data = fixture(trial->arena, DATA);
+    const json_t *copy = json_own(trial->arena, json_deep_copy(data()));
     const char *result = gotmpl_parse(set, "t", trial->text, trial->err) < 0
                              ? NULL
-                             : gotmpl_render(set, "t", data, trial->err);
+                             : gotmpl_render(set, "t", copy, trial->err);
 
     require(result || text_starts(trial->err->message, "t:"));
     require(strstr(trial->text, "{{") || text_is(result, trial->text));
-    require(json_equal(data, fixture(trial->arena, DATA)));
+    require(json_equal(copy, data()));
 }
 
 /* Returns the value, or NULL. */
 static const json_t *evaluate(const struct trial *trial, __typeof__(expr_parse_setting) *parse)
 {
-    struct expr_scope scope = {fixture(trial->arena, DATA)};
+    struct expr_scope scope = {json_own(trial->arena, json_deep_copy(data()))};
     struct expr_references references = {0};
     size_t fault = 0;
     const struct expr *expr = parse(trial->arena, trial->text, &fault, trial->err);
@@ -44,7 +53,7 @@ static const json_t *evaluate(const struct trial *trial, __typeof__(expr_parse_s
         expr_find_references(trial->arena, expr, &references);
     vec_each (reference, &references)
         require(text_starts(trial->text + reference->at, reference->name));
-    require(json_equal(scope.names, fixture(trial->arena, DATA)));
+    require(json_equal(scope.names, data()));
     return value;
 }
 
@@ -146,7 +155,7 @@ const struct fuzz_target language_targets[] = {
     {"go-template", fuzz_go_template, "lang/gotmpl*.c", .by_line = true},
     {"expression", fuzz_expression, "lang/expr*.c", .by_line = true},
     {"tftpl", fuzz_tftpl, "lang/expr*.c"},
-    {"blueprint", fuzz_blueprint, "infra/blueprint/*.c model/accelerators.c"},
+    {"blueprint", fuzz_blueprint, "infra/blueprint/*.c model/accelerators.c", .is_tree = true},
     {"vars", fuzz_vars, "infra/blueprint/vars.c", .by_line = true},
     {"sbatch", fuzz_sbatch, "lang/sbatch*.c"},
     {"nccl", fuzz_nccl, "model/nccl.c"},

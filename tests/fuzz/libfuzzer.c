@@ -1,15 +1,36 @@
 /* libFuzzer's entry, for --target=NAME. With no target it prints the table of them. */
 #include "fuzz.h"
 
+#include "mutate.h"
+
+#include "base/fs.h"
 #include "base/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 int LLVMFuzzerInitialize(const int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t len, size_t room, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t len, size_t room);
 
 static const struct fuzz_target *chosen;
+static struct strs words;
+
+/* Takes the single words of a dictionary, which has a quoted string on each line. */
+static void read_words(const char *path)
+{
+    static struct arena arena;
+    scoped(err) struct err err = {0};
+    const char *text = fs_read_text(&arena, path, &err);
+    struct strs parts = strs_split(&arena, text_or(text, ""), '"');
+
+    vec_each (part, &parts) {
+        if (**part && !strpbrk(*part, " \n"))
+            vec_push(&arena, &words, *part);
+    }
+}
 
 int LLVMFuzzerInitialize(const int *argc, char ***argv)
 {
@@ -24,6 +45,10 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
     if (!name)
         exit(EXIT_SUCCESS);
     require(chosen);
+    for (char **word = *argv; *word; word++) {
+        if (text_starts(*word, "-dict="))
+            read_words(text_after(*word, "-dict="));
+    }
     fuzz_enter_scratch();
     return 0;
 }
@@ -32,4 +57,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     fuzz_run(chosen, (const char *)data, len);
     return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t len, size_t room, unsigned seed)
+{
+    scoped(arena) struct arena arena = {0};
+    const char *text =
+        chosen->is_tree && seed % 4
+            ? mutate_tree(&arena, arena_strndup(&arena, (char *)data, len), &words, seed / 4)
+            : NULL;
+
+    if (!text || strlen(text) > room)
+        return LLVMFuzzerMutate(data, len, room);
+    len = strlen(text);
+    memcpy(data, text, len);
+    return len;
 }

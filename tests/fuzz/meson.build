@@ -5,7 +5,7 @@ targets = static_library(
 )
 
 if get_option('fuzzer')
-  executable('fuzzer', 'libfuzzer.c', link_with: targets, dependencies: core, link_args: '-fsanitize=fuzzer')
+  executable('fuzzer', 'libfuzzer.c', 'mutate.c', link_with: targets, dependencies: core, link_args: '-fsanitize=fuzzer')
 else
   replay = executable('replay', 'replay.c', link_with: targets, dependencies: core)
   test('fuzz corpus', replay, args: meson.current_source_dir() / 'corpus')

@@ -197,7 +197,7 @@ static void fuzz_listing(const struct trial *trial)
 const struct fuzz_target reply_targets[] = {
     {"tar", fuzz_tar, "image/untar.c"},
     {"pod-log", fuzz_pod_log, "target/kube/log_cursor.c"},
-    {"jobset", fuzz_jobset, "manifest/*.[ch] diagnose/*.c"},
+    {"jobset", fuzz_jobset, "manifest/*.[ch] diagnose/*.c", .is_tree = true},
     {"google-error", fuzz_google_error, "client/google/fault.c", .by_line = true},
     {"challenge", fuzz_challenge, "client/registry_auth.c", .by_line = true},
     {"listing", fuzz_listing, "target/hosts/delta.c"},

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/yaml.h"
 #include "client/reference.h"
 #include "cmd/commands.h"
 #include "cmd/help.h"
@@ -55,11 +56,26 @@ static void fuzz_options(const struct trial *trial)
     require(call.command->takes_argv || !call.argv.len);
 }
 
+/* A command line from a YAML mapping of flags to values. */
+static const char *line_of_flags(const struct trial *trial, const char *command)
+{
+    json_t *flags = yaml_parse_mapping(trial->arena, trial->text, "f", YAML_AS_TEXT, trial->err);
+    struct strs words = strs_split(trial->arena, command, ' ');
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (flags, name, value)
+        vec_push(
+            trial->arena, &words,
+            arena_printf(trial->arena, "--%s=%s", name, text_or(json_string_value(value), "")));
+    err_release(trial->err);
+    return text_shell_join(trial->arena, &words);
+}
+
 /* The flags of `cluster create`, as far as the plan of a dry run. */
 static void fuzz_cluster(const struct trial *trial)
 {
-    const char *line =
-        arena_printf(trial->arena, "muster cluster create --project p --cluster c %s", trial->text);
+    const char *line = line_of_flags(trial, "muster cluster create --project=p --cluster=c");
     struct invocation call;
     struct cluster_spec spec;
     struct site site;
@@ -156,7 +172,7 @@ static void fuzz_image_name(const struct trial *trial)
 
 const struct fuzz_target word_targets[] = {
     {"options", fuzz_options, "cmd/*.[ch] cmd/compat/*.c model/*settings.c", .by_line = true},
-    {"cluster", fuzz_cluster, "model/cluster*.c model/accelerators.c", .by_line = true},
+    {"cluster", fuzz_cluster, "model/cluster*.c model/accelerators.c", .is_tree = true},
     {"units", fuzz_units, "base/clock.c model/quantity.c", .by_line = true},
     {"shape", fuzz_shape, "model/accelerators.c model/shape*.c", .by_line = true},
     {"mount", fuzz_mount, "model/mount.c", .by_line = true},
