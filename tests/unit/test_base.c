@@ -1,10 +1,13 @@
 #include "unit.h"
 
 #include "base/clock.h"
+#include "base/conceal.h"
 #include "base/crypto.h"
+#include "base/json.h"
 #include "base/proc.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "client/marker.h"
 
 TEST(durations_are_read_whole_or_refused)
 {
@@ -117,6 +120,58 @@ TEST(columns_line_up)
     assert_string_equal(table_format(arena, &table), "NAME     STATE\néa       Running\nlonger\n");
 }
 
+TEST(messages_hide_secrets_and_nothing_else)
+{
+    static const struct {
+        const char *said, *shown;
+    } cases[] = {
+        {"sesame-1 and sesame-1", "[hidden] and [hidden]"},
+        {"open-sesame-1-wide", "[hidden]"},
+        {"short", "short"},
+        {"https://me:p@ss@host/a@b", "https://[hidden]@host/a@b"},
+        {"ssh://me@a,b:22,me@c", "ssh://me@a,b:22,me@c"},
+        {"docker://ubuntu:24.04@sha256:0a", "docker://ubuntu:24.04@sha256:0a"},
+    };
+
+    conceal_add("sesame-1\n");
+    conceal_add("open-sesame-1-wide");
+    conceal_add("short");
+    each_case (row, cases) {
+        err_fail(err, "%s", row->said);
+        assert_string_equal(err->message, row->shown);
+    }
+}
+
+TEST(only_a_real_nul_is_replaced_in_json)
+{
+    const char *text = "\"\\u0000 \\\\u0000 \\\\\\u0000\"";
+
+    assert_string_equal(json_string_value(json_parse(arena, text, strlen(text), err)),
+                        "\ufffd \\u0000 \\\ufffd");
+}
+
+TEST(a_marker_is_cut_out_wherever_it_is_split)
+{
+    const char *text = "a<e<end>b";
+
+    for (size_t split = 0; split <= strlen(text); split++) {
+        scoped(buf) struct buf held = {0};
+        scoped(buf) struct buf passed = {0};
+        bool found = false;
+
+        for (int part = 0; part < 2; part++) {
+            buf_add(&held, part ? text + split : text, part ? strlen(text) - split : split);
+
+            size_t len = marker_take(&held, "<end>", &found);
+
+            buf_add(&passed, held.data, len);
+            buf_consume(&held, len);
+        }
+        assert_true(found);
+        assert_string_equal(passed.data, "a<eb");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -130,6 +185,9 @@ int main(void)
         cmocka_unit_test(a_program_that_is_missing_or_hangs_is_named),
         cmocka_unit_test(a_long_list_is_abridged),
         cmocka_unit_test(columns_line_up),
+        cmocka_unit_test(messages_hide_secrets_and_nothing_else),
+        cmocka_unit_test(only_a_real_nul_is_replaced_in_json),
+        cmocka_unit_test(a_marker_is_cut_out_wherever_it_is_split),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
