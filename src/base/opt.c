@@ -12,6 +12,15 @@ bool opt_is_named(const struct opt *opt, const char *name)
     return text_is(opt->name, name) || text_is(opt->alias, name);
 }
 
+bool opt_is_in(const struct opt *row, const struct opt *table)
+{
+    opt_each (opt, table) {
+        if (opt == row)
+            return true;
+    }
+    return false;
+}
+
 bool opt_takes_value(const struct opt *opt)
 {
     return opt->kind != OPT_FLAG && !opt->implied;

@@ -63,6 +63,9 @@ struct opt_values {
 /* Whether `name` is the row's long name or its alias. */
 bool opt_is_named(const struct opt *opt, const char *name);
 
+/* Whether `row` is one of the table's own. */
+bool opt_is_in(const struct opt *row, const struct opt *table);
+
 bool opt_takes_value(const struct opt *opt);
 
 /* Checks `text` and stores it in the row's field of `object`. The error does not name the flag. */

@@ -16,15 +16,6 @@ static const struct opt opts[] = {
     {0},
 };
 
-static bool is_of_sbatch(const struct opt *given)
-{
-    opt_each (opt, sbatch_flags) {
-        if (opt == given)
-            return true;
-    }
-    return false;
-}
-
 static int run(const struct invocation *call, struct err *err)
 {
     struct batch_args *args = call->args;
@@ -37,7 +28,7 @@ static int run(const struct invocation *call, struct err *err)
 
     strs_extend(call->arena, &request.args, call->operands.items + 1);
     vec_each (flag, &call->settings) {
-        struct opt_values *to = is_of_sbatch(flag->opt) ? &request.flags : &settings;
+        struct opt_values *to = opt_is_in(flag->opt, sbatch_flags) ? &request.flags : &settings;
 
         vec_push(call->arena, to, *flag);
     }

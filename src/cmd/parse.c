@@ -26,18 +26,21 @@ static bool has_letter(const struct opt *table, char letter)
     return false;
 }
 
-/* A copy of `group` without the letters that `rival` has. */
+/* `group`, or a copy of it without the letters that `rival` has. */
 static struct opt_group yield_letters(struct arena *arena, struct opt_group group,
                                       const struct opt *rival)
 {
     VEC(struct opt) copy = {0};
+    bool clashes = false;
 
     opt_each (opt, group.opts) {
         vec_push(arena, &copy, *opt);
-        if (has_letter(rival, opt->letter))
+        if (opt->letter && has_letter(rival, opt->letter)) {
             copy.items[copy.len - 1].letter = 0;
+            clashes = true;
+        }
     }
-    return (struct opt_group){group.title, copy.items};
+    return clashes ? (struct opt_group){group.title, copy.items} : group;
 }
 
 struct opt_groups command_groups(struct arena *arena, const struct command *command)

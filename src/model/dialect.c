@@ -69,7 +69,13 @@ const struct dialect xpk_script_dialect = {
     .name = "xpk",
     .role = "job",
     .container = "xpk-batch-container",
+    .defaults = (const struct pair[]){{"priority", "medium"}, {0}},
+    .queue = "multislice-queue",
+    .reads_records = true,
     .uses_default_pool = true,
+    .adds_priorities = true,
+    .pods.account = "xpk-sa",
+    .pods.tolerates_widely = true,
 };
 
 const struct dialect xpk_shell_dialect = {
@@ -77,4 +83,5 @@ const struct dialect xpk_shell_dialect = {
     .role = "job",
     .container = "xpk-interactive-container",
     .uses_default_pool = true,
+    .pods.account = "xpk-sa",
 };

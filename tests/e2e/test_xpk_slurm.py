@@ -6,6 +6,8 @@ import pytest
 import yaml
 
 from support import eventually
+from support.pools import G, pod_of
+from support.xpk_site import XpkSite, jobset_of
 
 NAME = "xpk-def-app-profile-slurm-[a-z0-9]{5}"
 
@@ -79,7 +81,7 @@ def test_run_exits_with_the_scripts_code_or_at_the_timeout(muster):
     muster("job", "cancel", "--mine", "--yes")
 
 
-def test_a_shell_is_entered_again_and_has_the_auto_mount_storage(xpk, muster, kube):
+def test_a_shell_is_entered_again_until_it_is_stopped(xpk, muster, kube):
     xpk("config", "set", "shell-interactive-command", "sh -e")
     assert xpk("shell", input="pwd; echo kept >note").out == "/home/shell\n"
     assert xpk("shell", input="cat note; exit 4", code=4).out == "kept\n"
@@ -90,6 +92,28 @@ def test_a_shell_is_entered_again_and_has_the_auto_mount_storage(xpk, muster, ku
     assert "was not made by 'xpk batch'" in xpk("job", "cancel", name, code=1).err
     assert name in xpk("shell", "stop").out
     eventually(lambda: "no shell running" in xpk("shell", "stop").out)
+
+
+def test_on_a_cluster_that_xpk_made_with_gpus_and_storage(muster, gke):
+    cluster = XpkSite(muster, gke)
+    cluster.pool("demo-np-0", "a2-highgpu-2g", 2)
+    cluster.resources = {"a100-40gb-2": "2"}
+    fields = {"type": "gcsfuse", "auto_mount": True, "readonly": False, "mount_point": "/home"}
+    cluster.add_storage("home", pv="home-pv", pvc="home-pvc", **fields)
+    script = write(muster, "true")
+    for words, gpus, accelerator, priority in [
+        (["batch", script], "2", "nvidia-tesla-a100", "medium"),
+        (["run", script, "--gpus-per-task=nvidia.com/gpu:1", "--priority=low"], "1", None, "low"),
+        (["shell"], None, None, None),
+    ]:
+        pod = pod_of(jobset_of(cluster.run(*words, "--dry-run=server", "--json")))
+        spec, container = pod["spec"], pod["spec"]["containers"][0]
+        assert container.get("resources", {}).get("limits", {}).get("nvidia.com/gpu") == gpus
+        assert spec.get("nodeSelector", {}).get(G + "gke-accelerator") == accelerator
+        assert spec.get("priorityClassName") == priority
+        assert "/home" in [mount["mountPath"] for mount in container["volumeMounts"]]
+        assert spec["serviceAccountName"] == "xpk-sa"
+        assert pod["metadata"]["annotations"]["gke-gcsfuse/volumes"] == "true"
 
 
 def test_the_usual_images(muster):

@@ -124,10 +124,23 @@ static int count_nodes(struct builder *self, struct report *report, struct err *
     return 0;
 }
 
+static void choose_gpus(struct builder *self, int asked)
+{
+    scoped(err) struct err checked_before = {0};
+    const char *usual = self->request->gpu_type;
+    struct shape shape = self->given.hardware.shape;
+
+    if (usual && !shape.kind &&
+        shape_parse(self->arena, (struct shape_request){usual}, &shape, &checked_before) == 0 &&
+        (!asked || asked == shape.chips_per_host))
+        set(self, "compute-type", usual);
+    set(self, "gpus-per-node", number_or_null(self, asked));
+    self->gpus_per_node = asked || !shape.gpu ? asked : shape.chips_per_host;
+}
+
 static int count_resources(struct builder *self, struct err *err)
 {
     struct sbatch *sbatch = self->sbatch;
-    const struct shape *shape = &self->given.hardware.shape;
     int gpus = sbatch->gpus_per_node ? sbatch->gpus_per_node : divide_up(sbatch->gpus, self->nodes);
 
     if (!sbatch->ntasks && !sbatch->ntasks_per_node && gpus)
@@ -139,8 +152,7 @@ static int count_resources(struct builder *self, struct err *err)
         gpus = sbatch->ntasks_per_gpu && sbatch->ntasks
                    ? divide_up(self->tasks_per_node, sbatch->ntasks_per_gpu)
                    : multiply(self->tasks_per_node, sbatch->gpus_per_task);
-    set(self, "gpus-per-node", number_or_null(self, gpus));
-    self->gpus_per_node = gpus ? gpus : shape->gpu ? shape->chips_per_host : 0;
+    choose_gpus(self, gpus);
     self->cpus_per_node = sbatch->cpus_per_task
                               ? multiply(self->tasks_per_node, sbatch->cpus_per_task)
                               : multiply(self->gpus_per_node, sbatch->cpus_per_gpu);

@@ -13,6 +13,7 @@ struct batch_request {
     struct strs args;        /* the script's own */
     struct opt_values flags; /* sbatch's */
     bool ignore_unknown;
+    const char *gpu_type; /* each node is a whole one of these, unless it asks for other GPUs */
 
     /*
      * xpk's way: the script runs once for each task, --ntasks counts those of one node, and the

@@ -2,7 +2,37 @@
 
 #include "base/text.h"
 #include "manifest/object.h"
-#include "target/kube/kube_target.h"
+#include "target/kube/records.h"
+
+static bool is_cluster(const struct target *target)
+{
+    return target->ops->skips == SKIPPED_ON_KUBE;
+}
+
+int batch_read_gpu_type(struct target *target, const char **type, struct err *err)
+{
+    const char *key;
+    json_t *nodes;
+
+    *type = NULL;
+    if (!is_cluster(target))
+        return 0;
+
+    struct records records = records_start(target);
+
+    if (records_finish(target, &records, err) < 0)
+        return err_catch(err, ERR_DENIED) ? 0 : -1;
+    json_object_foreach ((json_t *)records.resources, key, nodes) {
+        scoped(err) struct err no_type = {0};
+        struct shape shape;
+
+        if (!*type &&
+            shape_parse(target->arena, (struct shape_request){key}, &shape, &no_type) == 0 &&
+            shape.gpu)
+            *type = key;
+    }
+    return 0;
+}
 
 static const char *status_of(const struct worker_pod *worker)
 {
@@ -19,7 +49,7 @@ int batch_read_details(struct target *target, struct arena *arena, const char *n
     struct kube_job job;
 
     *details = (struct batch_details){0};
-    if (target->ops->skips != SKIPPED_ON_KUBE)
+    if (!is_cluster(target))
         return 0;
     if (kube_job_read(target, arena, name, &job, err) < 0)
         return -1;

@@ -3,6 +3,9 @@
 
 #include "target/target.h"
 
+/* Sets *type to the GPU machine that xpk recorded the cluster as having, or to NULL. */
+int batch_read_gpu_type(struct target *target, const char **type, struct err *err);
+
 struct batch_details {
     const json_t *mounts; /* the worker's volumeMounts, or NULL */
     struct pairs pods;    /* each with its status, as kubectl shows it */

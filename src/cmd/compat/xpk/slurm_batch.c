@@ -9,7 +9,9 @@
 #include "cmd/job_submit.h"
 #include "cmd/log_printer.h"
 #include "ops/batch/batch.h"
+#include "ops/batch/details.h"
 #include "ops/follow.h"
+#include "ops/job_cloud.h"
 
 #include <unistd.h>
 
@@ -44,8 +46,7 @@ static const struct opt script_opts[] = {
     {0},
 };
 
-static const struct opt_group *const flags[] = {
-    &(const struct opt_group){"As in #SBATCH lines", script_opts}, &xpk_flags, NULL};
+static const struct opt_group script_flags = {"As in #SBATCH lines", script_opts};
 
 /* `batch` takes all but the first. */
 static const struct opt run_opts[] = {
@@ -72,6 +73,19 @@ static void set_identity(struct xpk *xpk)
     xpk_set(xpk, "env", arena_printf(arena, "TIMESTAMP=%s", now));
 }
 
+/* On a cluster that xpk made with GPUs, a pod takes a whole machine and its networks. */
+static int find_gpu_type(struct xpk *xpk, const char **type, struct err *err)
+{
+    if (text_is(xpk->dry_run, "client")) {
+        report_notice(xpk->call.report, "Assumed: xpk did not make the cluster with GPUs");
+        return 0;
+    }
+
+    struct target *target = cmd_open_target(&xpk->call, err);
+
+    return target ? batch_read_gpu_type(target, type, err) : -1;
+}
+
 static int submit(const struct invocation *call, struct xpk *xpk, struct submission *submission,
                   struct err *err)
 {
@@ -90,10 +104,12 @@ static int submit(const struct invocation *call, struct xpk *xpk, struct submiss
     xpk->call.settings = (struct opt_values){0};
     vec_each (flag, &given) {
         struct opt_values *to =
-            flag->opt == setting_find("target") ? &xpk->call.settings : &request.flags;
+            opt_is_in(flag->opt, script_opts) ? &request.flags : &xpk->call.settings;
 
         vec_push(arena, to, *flag);
     }
+    if (find_gpu_type(xpk, &request.gpu_type, err) < 0)
+        return -1;
     strs_extend(arena, &request.args, call->operands.items + 1);
     xpk_set(xpk, "name", slurm_new_name(arena, MODE_SCRIPT));
     xpk_set(xpk, "priority", args->priority);
@@ -108,7 +124,11 @@ static int submit(const struct invocation *call, struct xpk *xpk, struct submiss
         return -1;
     if (sbatch.wait)
         xpk_note_ignored(xpk, "wait", "'xpk run' waits, and 'xpk batch' does not");
-    return cmd_send_submit(&xpk->call, &how, submission, err);
+    if (cmd_send_submit(&xpk->call, &how, submission, err) < 0)
+        return -1;
+    if (!submission->plan)
+        job_cloud_provide(submission->target, &submission->job);
+    return 0;
 }
 
 static int batch(const struct invocation *call, struct err *err)
@@ -167,7 +187,8 @@ static int run(const struct invocation *call, struct err *err)
 #define SCRIPT_COMMAND                                                                             \
     .operands = "SCRIPT [ARG...]", .min_operands = 1, .max_operands = ANY_NUMBER,                  \
     .args_size = sizeof(struct batch_args),                                                        \
-    .defaults = &(const struct batch_args){.timeout = NEVER}, .settings = flags, .asks = true
+    .defaults = &(const struct batch_args){.timeout = NEVER}, .borrowed = &script_flags,           \
+    .settings = xpk_namespaced_flags, .asks = true
 
 const struct command xpk_batch_command = {
     .name = "batch",

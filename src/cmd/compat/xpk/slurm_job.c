@@ -163,7 +163,7 @@ const struct command xpk_job_ls_command = {
     .summary = "list the jobs of Slurm scripts",
     .about = "Lists the jobs that 'batch' and 'run' made, oldest first.",
     .example = "xpk job ls --cluster c1",
-    .settings = xpk_flags_only,
+    .settings = xpk_namespaced_flags,
     .run = list,
 };
 
@@ -175,7 +175,7 @@ const struct command xpk_job_info_command = {
     .operands = "NAME",
     .min_operands = 1,
     .max_operands = 1,
-    .settings = xpk_flags_only,
+    .settings = xpk_namespaced_flags,
     .run = info,
 };
 
@@ -187,6 +187,6 @@ const struct command xpk_job_cancel_command = {
     .operands = "NAME...",
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
-    .settings = xpk_flags_only,
+    .settings = xpk_namespaced_flags,
     .run = cancel,
 };

@@ -81,7 +81,7 @@ const struct command xpk_shell_command = {
     .example = "xpk shell --cluster c1",
     .operands = "[-- COMMAND...]",
     .takes_argv = true,
-    .settings = xpk_flags_only,
+    .settings = xpk_namespaced_flags,
     .asks = true,
     .run = enter,
 };
@@ -91,6 +91,6 @@ const struct command xpk_shell_stop_command = {
     .summary = "remove your interactive pod",
     .about = "Removes the pod that 'shell' started for you.",
     .example = "xpk shell stop --cluster c1",
-    .settings = xpk_flags_only,
+    .settings = xpk_namespaced_flags,
     .run = stop,
 };
