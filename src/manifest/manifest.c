@@ -20,6 +20,9 @@
 /* Kubernetes adds "-" and five random characters to a pod's host name to make its name. */
 #define POD_SUFFIX_LEN 6
 
+/* xpk's limit for a job whose slices GKE forms. */
+#define FORMED_NAME_MAX 28
+
 static int longest_name(const json_t *jobset)
 {
     const char *coordinator = json_text(jobset, "spec", "coordinator", "replicatedJob");
@@ -48,6 +51,12 @@ int manifest_check(const struct job *job, const struct manifest_facts *facts,
 
     int most = longest_name(manifest->jobset);
 
+    if (facts->placement.forms_slices && job->dialect->pods.leaves_cubes_to_gke &&
+        strlen(job->name) > FORMED_NAME_MAX) {
+        err_usage(err, "'%s' has %zu characters, and the limit is %d with super-slicing", job->name,
+                  strlen(job->name), FORMED_NAME_MAX);
+        return job_blame(job, "name", err);
+    }
     if ((int)strlen(job->name) > most) {
         err_usage(err,
                   "'%s' has %zu characters, and the limit is %d for a %s, so that its pods' names "

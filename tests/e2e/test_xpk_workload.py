@@ -57,6 +57,43 @@ def test_a_workload_gets_xpks_account_and_its_manifest_is_written(cluster, kube,
         kube.kubectl("auth", "can-i", "delete", "pods", user, code=1)
 
 
+def test_creating_polls_nothing_and_calls_only_the_cluster(cluster, gke, google, internet, muster):
+    asked = []
+
+    class Witness(dict):
+        def __iter__(self):
+            asked.append("a host through the proxy")
+            return super().__iter__()
+
+    internet.hosts = Witness(internet.hosts)
+    del gke.resource["controlPlaneEndpointsConfig"]["dnsEndpointConfig"]
+    cluster.create("w", "--tpu-type=v5p-8", env={"PATH": str(muster.cwd)})
+    reads = [(each.path, str(each.query)) for each in gke.ip.requests if each.method == "GET"]
+    assert len(reads) == len(set(reads))
+    assert google.sent("container.*") and not google.sent("*operations*") and not asked
+    assert not (muster.home / ".kube").exists()
+
+
+def test_a_super_slice_has_a_short_name(cluster):
+    cluster.resources = {"tpu7x-128": "32"}
+    cluster.add_xpk_topology("super-slice-topology")
+    cluster.create("a" * 28, "--tpu-type=tpu7x-4x4x8", "--dry-run=server")
+    said = cluster.create("a" * 29, "--tpu-type=tpu7x-4x4x8", code=2).err
+    assert "--workload: " in said and "the limit is 28" in said
+
+
+def test_a_kubeconfig_reaches_xpks_records_too(muster, kube):
+    limits = {"tpu-v5p-slice": "AUTOPROVISION", "minimum_chips": "0", "maximum_chips": "8"}
+    kube.add("ConfigMap", "c-resources-configmap", data=limits)
+    kube.add("ConfigMap", "c-metadata-configmap", data={"capacity_type": "SPOT"})
+    words = ["xpk", "workload", "create", "--target=kube", "--workload=w", "--docker-image=i"]
+    words += ["--command=true", "--dry-run=server", "--json"]
+    jobset = muster(*words, "--tpu-type=v5p-16").json["items"][-1]
+    assert pod_of(jobset)["spec"]["nodeSelector"][G + "gke-spot"] == "true"
+    assert KUEUE + "queue-name" not in jobset["metadata"]["labels"]
+    assert "a limit of 8 tpu-v5p-slice" in muster(*words, "--tpu-type=v5p-32", code=1).err
+
+
 def test_a_user_who_may_not_grant_roles_still_submits(cluster, kube):
     groups = ["", "batch", "jobset.x-k8s.io", "kueue.x-k8s.io"]
     kube.as_user([{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}])

@@ -1,5 +1,7 @@
 """xpk's words: spellings, defaults, refusals and notices. None of it needs a cluster."""
 
+import json
+import re
 import shlex
 
 import pytest
@@ -149,7 +151,20 @@ def test_an_env_file(dry, muster):
         None,
     ]
     assert result.err.count("is skipped") == 1 and "vars: line 6 is skipped" in result.err
+    assert result.err.count("keeps its quotes") == 1 and "of Q keeps" in result.err
     assert "line 5: MINE has no value" in dry("--tpu-type v4-8 --env-file vars", code=2).err
+
+
+def test_a_built_image_has_xpks_name_unless_a_repository_is_saved(muster):
+    def repository():
+        words = ["--workload=w", "--command=true", "--tpu-type=v4-8", "--dry-run", "--json"]
+        jobset = jobset_of(muster("xpk", "workload", "create", *PLACE, *words))
+        stored = json.loads(jobset["metadata"]["annotations"]["muster/settings"])
+        return stored["settings"]["image-repo"]
+
+    assert re.fullmatch(r"gcr.io/p/tester-runner:[a-z]{4}-\d{4}(-\d\d){5}", repository())
+    muster("job", "config", "set", "image-repo", "host.example/mine")
+    assert repository() == "host.example/mine"
 
 
 def test_a_dry_run_writes_the_manifest_file(dry, muster):

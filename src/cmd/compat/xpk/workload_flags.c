@@ -286,6 +286,9 @@ static int read_env_file(struct xpk *xpk, struct words *words, struct err *err)
         if (text_ends(variable->value, " ") || text_ends(variable->value, "\t"))
             report_warning(xpk->call.report, "%s: the value of %s ends in a blank, which is kept",
                            words->env_file, variable->name);
+        if (strspn(variable->value, "\"'") || strstr(variable->value, " #"))
+            report_warning(xpk->call.report, "%s: the value of %s keeps its quotes or comment",
+                           words->env_file, variable->name);
         vec_push(arena, &words->env, arena_printf(arena, "%s=%s", variable->name, variable->value));
     }
     return 0;
