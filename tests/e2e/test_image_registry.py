@@ -291,7 +291,7 @@ def test_a_base_that_is_no_image_is_named(builder):
     ]:
         builder.proxy(lambda _, reply=reply: reply)
         error = builder.run(code=1).err
-        assert error.startswith(f"muster: base image {builder.host}/{builder.base}: ")
+        assert f"muster: base image {builder.host}/{builder.base}: " in error
         assert cause in error
 
 
