@@ -18,7 +18,7 @@
 #define WINDOW 32
 
 #define CHUNK (64 * KIB)
-#define LOGIN_OUTPUT_MAX MIB
+#define LOGIN_OUTPUT_MAX (4 * MIB)
 #define OUTPUT_MAX (64 * MIB)
 #define SSH_FAILED 255
 #define DROPS_FORGIVEN 4

@@ -352,7 +352,7 @@ def test_hosts_that_print_without_end(muster, hosts):
     hosts[1].write(".bashrc", "yes")
     words = ["tpu", "run", "--target", hosts.target, "--worker"]
     flood = muster(*words, 1, "--command", "true", code=1)
-    assert "its login prints more than the limit of 1 MiB" in flood.err
+    assert "its login prints more than the limit of 4 MiB" in flood.err
     flood = muster(*words, 0, "--json", "--command", "yes", code=1)
     assert "its output is larger than the limit of 64 MiB" in flood.out + flood.err
     traced = muster(*words, 0, "--command", f": {TOKEN}", env={"MUSTER_DEBUG": "1"})
