@@ -93,7 +93,7 @@ static bool check_checks(struct exam *exam, const json_t *workload)
         if (text_is(state, "Pending") && request && !object_condition(request, "Provisioned"))
             return explain_provisioning(exam, name,
                                         object_condition(request, "Failed")
-                                            ?: condition_of(request, "Provisioned") ?: check,
+                                            ?: object_any_condition(request, "Provisioned") ?: check,
                                         since);
         if (text_is(state, "Pending") && text_mentions(message, "Waiting for resources"))
             return explain_provisioning(exam, name, check, since);
@@ -162,7 +162,7 @@ bool check_admission(struct exam *exam)
         return check_checks(exam, workload) ||
                found(exam, BLOCKER_ADMISSION_CHECK, OUTLOOK_UNKNOWN, 0,
                      "The job has its quota, but is not admitted: %s",
-                     message_of(exam->arena, condition_of(workload, "Admitted")));
+                     message_of(exam->arena, object_any_condition(workload, "Admitted")));
     }
     if (check_queues(exam, queue, object_created(workload)))
         return true;

@@ -73,21 +73,18 @@ static bool explain_crashes(struct exam *exam, const struct suspect *suspect,
 /* Of the workers whose containers are still being made, those whose volumes fail. */
 static bool check_all_mounts(struct exam *exam)
 {
+    const struct layout *layout = &exam->roster->layout;
     struct suspect first = {0};
     int failing = 0;
 
-    vec_each (role, &exam->roster->layout.roles) {
-        int end = role->first_rank + role->replicas * role->pods * (int)role->containers.len;
+    for (int rank = 0; rank < layout->workers; rank++) {
+        struct suspect each = {exam->roster->workers[rank].pod, layout_role_of(layout, rank), rank};
+        struct exam trial = *exam;
 
-        for (int rank = role->first_rank; rank < end; rank++) {
-            struct suspect each = {exam->roster->workers[rank].pod, role, rank};
-            struct exam trial = *exam;
-
-            if (text_is(json_text(each.pod, "status", "phase"), "Pending") &&
-                !object_condition(each.pod, "PodReadyToStartContainers") &&
-                check_mounts(&trial, &each) && !failing++)
-                first = each;
-        }
+        if (text_is(json_text(each.pod, "status", "phase"), "Pending") &&
+            !object_condition(each.pod, "PodReadyToStartContainers") &&
+            check_mounts(&trial, &each) && !failing++)
+            first = each;
     }
     first.alike = failing;
     return failing && check_mounts(exam, &first);
@@ -132,10 +129,8 @@ bool check_ending(struct exam *exam)
 
     const struct worker_pod *worker = &exam->roster->workers[failure->rank];
     const json_t *disrupted = object_condition(worker->pod, "DisruptionTarget");
-    const struct role *role = exam->roster->layout.roles.items;
+    const struct role *role = layout_role_of(&exam->roster->layout, failure->rank);
 
-    while (role[1].name && role[1].first_rank <= failure->rank)
-        role++;
     if (text_is(json_text(worker_container_state(worker), "terminated", "reason"), "OOMKilled"))
         return add_memory_limit(exam, role, worker->container);
     if (!disrupted)

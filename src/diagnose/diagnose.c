@@ -160,5 +160,5 @@ int diagnose_evictions(const struct snapshot *snapshot, const json_t *jobset)
     json_each (tally, json_at(workload, "status", "schedulingStats", "evictions"))
         count += json_int(tally, 0, "count");
     /* Older Kueue keeps no tally, only the condition of the last one. */
-    return (int)MAX(count, condition_of(workload, "Evicted") != NULL);
+    return (int)MAX(count, object_any_condition(workload, "Evicted") != NULL);
 }

@@ -59,10 +59,7 @@ struct suspect suspect_find(const struct roster *roster, bool (*test)(const json
         if (pod && test(pod))
             suspect = (struct suspect){pod, NULL, rank, suspect.alike + 1};
     }
-    vec_each (role, &roster->layout.roles) {
-        if (role->first_rank <= suspect.rank)
-            suspect.role = role;
-    }
+    suspect.role = layout_role_of(&roster->layout, suspect.rank);
     return suspect;
 }
 
@@ -99,11 +96,6 @@ const char *quoted_after(struct arena *arena, const char *text, const char *lead
     const char *at = text ? strstr(text, arena_printf(arena, "%s \"", lead)) : NULL, *rest;
 
     return at ? text_cut(arena, at + strlen(lead) + 2, '"', &rest) : NULL;
-}
-
-const json_t *condition_of(const json_t *object, const char *type)
-{
-    return json_where(json_at(object, "status", "conditions"), "type", type);
 }
 
 int64_t condition_time(const json_t *condition)

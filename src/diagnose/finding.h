@@ -48,8 +48,7 @@ const char *message_of(struct arena *arena, const json_t *holder);
 /* What stands between the double quotes that follow `lead` in `text`, or NULL. */
 const char *quoted_after(struct arena *arena, const char *text, const char *lead);
 
-/* The condition of that type whatever its status, and when a condition last changed. */
-const json_t *condition_of(const json_t *object, const char *type);
+/* When a condition last changed. */
 int64_t condition_time(const json_t *condition);
 
 /* controllers.c: what comes before there are pods. */

@@ -201,7 +201,7 @@ static bool check_size(struct search *self, json_t *requests)
 static bool is_down(const struct search *self, const json_t *node)
 {
     return json_flag(node, "spec", "unschedulable") ||
-           (condition_of(node, "Ready") && !object_condition(node, "Ready")) ||
+           (object_any_condition(node, "Ready") && !object_condition(node, "Ready")) ||
            match_taints(self->spec, NULL, json_at(node, "spec", "taints"));
 }
 
@@ -344,7 +344,7 @@ static bool check_gates(struct search *self)
 
 bool explain_unscheduled(struct exam *exam, const struct suspect *suspect)
 {
-    const json_t *refusal = condition_of(suspect->pod, "PodScheduled");
+    const json_t *refusal = object_any_condition(suspect->pod, "PodScheduled");
     bool has_autoscaler = event_latest(snapshot_of(exam->snapshot, PART_POD_EVENTS, suspect->pod),
                                        WORDS("TriggeredScaleUp", "NotTriggerScaleUp"));
     struct search self = {

@@ -87,9 +87,8 @@ static json_t *describe_queue(struct arena *arena, const struct snapshot *snapsh
         }
     }
 
-    const json_t *active = condition_of(witness, "Active");
-    const char *problem =
-        text_is(json_text(active, "status"), "False") ? message_of(arena, active) : NULL;
+    const json_t *inactive = object_false_condition(witness, "Active");
+    const char *problem = inactive ? message_of(arena, inactive) : NULL;
 
     if (!queue && snapshot_is_complete(snapshot, PART_CLUSTER_QUEUES))
         problem = "the ClusterQueue does not exist";

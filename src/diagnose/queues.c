@@ -17,9 +17,7 @@ static bool blame_stop(struct exam *exam, const char *kind, const json_t *queue,
 
 static const json_t *inactive(const json_t *queue)
 {
-    const json_t *active = condition_of(queue, "Active");
-
-    return text_is(json_text(active, "status"), "False") ? active : NULL;
+    return object_false_condition(queue, "Active");
 }
 
 static bool check_cluster_queue(struct exam *exam, const json_t *local, int64_t since)

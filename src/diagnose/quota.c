@@ -344,7 +344,7 @@ bool explain_quota(struct exam *exam, const json_t *workload)
                             workload,
                             snapshot_find(snapshot, PART_CLUSTER_QUEUES, queue),
                             local,
-                            condition_of(workload, "QuotaReserved"),
+                            object_any_condition(workload, "QuotaReserved"),
                             object_created(workload),
                             json_own(exam->arena, json_object())};
     struct diagnosis verdict = read_verdict(&self);

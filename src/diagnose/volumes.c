@@ -26,7 +26,7 @@ static bool explain_unbound(struct exam *exam, const char *who, const json_t *cl
 bool check_claims(struct exam *exam, const struct suspect *suspect)
 {
     const struct snapshot *snapshot = exam->snapshot;
-    const char *verdict = json_text(condition_of(suspect->pod, "PodScheduled"), "message");
+    const char *verdict = json_text(object_any_condition(suspect->pod, "PodScheduled"), "message");
     const char *who = suspect_name(exam->arena, suspect);
     const char *named = quoted_after(exam->arena, verdict, "persistentvolumeclaim");
 

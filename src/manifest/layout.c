@@ -74,6 +74,17 @@ struct layout layout_of(struct arena *arena, const json_t *jobset)
     return layout;
 }
 
+const struct role *layout_role_of(const struct layout *layout, int rank)
+{
+    const struct role *found = NULL;
+
+    vec_each (role, &layout->roles) {
+        if (role->first_rank <= rank)
+            found = role;
+    }
+    return found;
+}
+
 int pod_attempt(const json_t *pod, const char *jobset_uid, int64_t jobset_created)
 {
     const char *owner = object_mark(pod, JOBSET_KEY("jobset-uid"));

@@ -23,6 +23,9 @@ struct layout {
 
 struct layout layout_of(struct arena *arena, const json_t *jobset);
 
+/* The role that a rank is in; NULL only if there are no roles. */
+const struct role *layout_role_of(const struct layout *layout, int rank);
+
 struct worker_pod {
     const json_t *pod; /* NULL if there is none */
     const char *container;

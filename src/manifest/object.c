@@ -59,6 +59,18 @@ const json_t *object_condition(const json_t *object, const char *type)
     return NULL;
 }
 
+const json_t *object_false_condition(const json_t *object, const char *type)
+{
+    const json_t *condition = object_any_condition(object, type);
+
+    return text_is(json_text(condition, "status"), "False") ? condition : NULL;
+}
+
+const json_t *object_any_condition(const json_t *object, const char *type)
+{
+    return json_where(json_at(object, "status", "conditions"), "type", type);
+}
+
 char *object_escape(struct arena *arena, const char *text)
 {
     scoped(buf) struct buf out = {0};

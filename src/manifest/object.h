@@ -18,8 +18,10 @@ void object_keep_only(json_t *object, const char *const *keys);
 /* The label, or else the annotation, with that key. */
 const char *object_mark(const json_t *object, const char *key);
 
-/* The condition of that type if its status is "True", else NULL. */
+/* The condition of that type: if its status is "True", if it is "False", or whatever it is. */
 const json_t *object_condition(const json_t *object, const char *type);
+const json_t *object_false_condition(const json_t *object, const char *type);
+const json_t *object_any_condition(const json_t *object, const char *type);
 
 /* Kubernetes expands $(NAME) and $$ in commands, arguments and variables. These undo each other. */
 char *object_escape(struct arena *arena, const char *text);

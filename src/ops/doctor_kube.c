@@ -214,14 +214,14 @@ static void check_queues(const struct visit *visit, const char *api)
         doctor_ok(visit->doctor, "queues", "the namespace has no LocalQueue");
     }
     json_each (queue, queues) {
-        const json_t *state = json_where(json_at(queue, "status", "conditions"), "type", "Active");
+        const json_t *inactive = object_false_condition(queue, "Active");
 
-        if (!text_is(json_text(state, "status"), "False")) {
+        if (!inactive) {
             vec_push(arena, &active, text_or(object_name(queue), "?"));
             continue;
         }
         err_fail(&err, "%s is not active: %s", object_name(queue),
-                 text_or(json_text(state, "message"), "no reason is given"));
+                 text_or(json_text(inactive, "message"), "no reason is given"));
         doctor_fault(visit->doctor, "queues", VERDICT_WARNING, &err,
                      arena_printf(arena, "have it or its ClusterQueue, %s, mended",
                                   text_or(json_text(queue, "spec", "clusterQueue"), "?")));

@@ -12,15 +12,11 @@ struct kube_access {
     struct kube_job job;
 };
 
-static const json_t *container_spec(const struct kube_job *job, int rank)
+static const json_t *container_spec(const struct roster *roster, int rank)
 {
-    const json_t *containers = NULL;
+    const struct role *role = layout_role_of(&roster->layout, rank);
 
-    vec_each (role, &job->roster.layout.roles) {
-        if (role->first_rank <= rank)
-            containers = json_at(role->pod, "containers");
-    }
-    return json_where(containers, "name", job->roster.workers[rank].container);
+    return json_where(json_at(role->pod, "containers"), "name", roster->workers[rank].container);
 }
 
 static struct channel *exec_in_worker(struct access *access, struct arena *arena, int rank,
@@ -29,7 +25,7 @@ static struct channel *exec_in_worker(struct access *access, struct arena *arena
     struct kube_access *self = container_of(access, struct kube_access, access);
     const struct worker_pod *worker = &self->job.roster.workers[rank];
     bool piped = request->has_input && !request->terminal;
-    struct strs argv = wrapper_exec_prefix(arena, container_spec(&self->job, rank), piped);
+    struct strs argv = wrapper_exec_prefix(arena, container_spec(&self->job.roster, rank), piped);
     const char *ended = piped && argv.len ? WRAPPER_EXEC_ENDED : NULL;
 
     (void)err;

@@ -56,11 +56,7 @@ static const char *key_of(struct arena *arena, const struct source *source)
 
 static struct source seat_of(const struct layout *layout, int rank)
 {
-    const struct role *role = layout->roles.items;
-
-    while (role + 1 < layout->roles.items + layout->roles.len && role[1].first_rank <= rank)
-        role++;
-
+    const struct role *role = layout_role_of(layout, rank);
     int per_pod = (int)role->containers.len, at = rank - role->first_rank;
 
     return (struct source){

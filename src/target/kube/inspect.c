@@ -95,8 +95,7 @@ static json_t *digest_workloads(struct inspection *self, const struct probe *pro
     (void)probe;
     table_add(self->arena, &table, "NAMESPACE", "NAME", "QUEUE", "CREATED", "STATE");
     json_each (each, items) {
-        const json_t *reserved =
-            json_where(json_at(each, "status", "conditions"), "type", "QuotaReserved");
+        const json_t *reserved = object_any_condition(each, "QuotaReserved");
         const char *state = object_condition(each, "Finished")   ? "Finished"
                             : object_condition(each, "Admitted") ? "Admitted"
                                                                  : json_text(reserved, "message");

@@ -264,14 +264,14 @@ static int choose_queue(struct preflight *self, const json_t *queues, struct man
     if (!queue)
         return no_such_queue(self, queues, err);
 
-    const json_t *active = json_where(json_at(queue, "status", "conditions"), "type", "Active");
+    const json_t *inactive = object_false_condition(queue, "Active");
 
     facts->queue = object_name(queue);
     self->cluster_queue = json_text(queue, "spec", "clusterQueue");
-    if (text_is(json_text(active, "status"), "False"))
+    if (inactive)
         report_warning(self->target->report,
                        "LocalQueue %s is not active, so the job will wait until it is: %s",
-                       facts->queue, text_or(json_text(active, "message"), "no reason is given"));
+                       facts->queue, text_or(json_text(inactive, "message"), "no reason is given"));
     return 0;
 }
 
