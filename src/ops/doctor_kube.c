@@ -3,12 +3,12 @@
 
 #include "base/text.h"
 #include "manifest/object.h"
+#include "manifest/queues.h"
 #include "target/kube/kube_target.h"
 
 #include <string.h>
 
 #define JOBSET_GROUP "jobset.x-k8s.io"
-#define KUEUE_GROUP "kueue.x-k8s.io"
 
 /* Both projects put this on their Deployments. */
 #define CONTROLLERS "/apis/apps/v1/deployments?labelSelector=control-plane%3Dcontroller-manager"
@@ -172,25 +172,22 @@ static void check_controller(const struct visit *visit, const char *check, const
     }
 }
 
-/* The newest of `versions` that the cluster serves of a group, as GROUP/VERSION, or NULL. */
-static const char *served(const json_t *groups, const char *group, const char *const *versions)
+/* Whether the cluster serves `api`, which is GROUP/VERSION. */
+static bool is_served(const json_t *groups, const char *api)
 {
-    const json_t *all = json_at(json_where(json_at(groups, "groups"), "name", group), "versions");
-
-    for (; *versions; versions++) {
-        if (json_where(all, "version", *versions))
-            return json_text(json_where(all, "version", *versions), "groupVersion");
+    json_each (group, json_at(groups, "groups")) {
+        if (json_where(json_at(group, "versions"), "groupVersion", api))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 static void check_jobset(const struct visit *visit, const json_t *groups)
 {
-    const char *api = served(groups, JOBSET_GROUP, WORDS(strchr(kube_jobsets.api, '/') + 1));
     scoped(err) struct err err = {0};
 
-    if (api) {
-        check_controller(visit, "JobSet", api);
+    if (is_served(groups, kube_jobsets.api)) {
+        check_controller(visit, "JobSet", kube_jobsets.api);
         return;
     }
     err_fail(&err, "it is not installed");
@@ -232,9 +229,9 @@ static void check_queues(const struct visit *visit, const char *api)
 
 static void check_kueue(const struct visit *visit, const json_t *groups)
 {
-    const char *api = served(groups, KUEUE_GROUP, WORDS("v1beta2", "v1beta1"));
+    const char *api = is_served(groups, KUEUE_API) ? KUEUE_API : KUEUE_OLD_API;
 
-    if (!api) {
+    if (!is_served(groups, api)) {
         doctor_ok(visit->doctor, "Kueue", "it is not installed, so jobs are not queued");
         return;
     }

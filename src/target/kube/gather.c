@@ -4,11 +4,7 @@
 #include "base/text.h"
 #include "manifest/keys.h"
 #include "manifest/object.h"
-
-#define KUEUE                                                                                      \
-    {                                                                                              \
-        "kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1"                                         \
-    }
+#include "manifest/queues.h"
 
 /* Every pod has these, and they say nothing that its status does not. */
 #define NOT_ROUTINE                                                                                \
@@ -34,17 +30,14 @@ static const struct source {
     [PART_ACCOUNTS] = {{"v1"}, "serviceaccounts"},
     [PART_DEPLOYMENTS] = {{"apps/v1"}, "deployments", IN_CLUSTER},
     [PART_POD_PRIORITIES] = {{"scheduling.k8s.io/v1"}, "priorityclasses", IN_CLUSTER},
-    [PART_QUEUE_PRIORITIES] = {KUEUE, "workloadpriorityclasses", IN_CLUSTER},
-    [PART_OWN_WORKLOADS] = {KUEUE, "workloads"},
-    [PART_WORKLOADS] = {KUEUE, "workloads", EVERYWHERE},
-    [PART_LOCAL_QUEUES] = {KUEUE, "localqueues"},
-    [PART_ALL_LOCAL_QUEUES] = {KUEUE, "localqueues", EVERYWHERE},
-    [PART_CLUSTER_QUEUES] = {KUEUE, "clusterqueues", IN_CLUSTER},
-    [PART_FLAVORS] = {KUEUE, "resourceflavors", IN_CLUSTER},
-    [PART_COHORTS] = {{"kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1",
-                       "kueue.x-k8s.io/v1alpha1"},
-                      "cohorts",
-                      IN_CLUSTER},
+    [PART_QUEUE_PRIORITIES] = {{KUEUE_API, KUEUE_OLD_API}, "workloadpriorityclasses", IN_CLUSTER},
+    [PART_OWN_WORKLOADS] = {{KUEUE_API, KUEUE_OLD_API}, "workloads"},
+    [PART_WORKLOADS] = {{KUEUE_API, KUEUE_OLD_API}, "workloads", EVERYWHERE},
+    [PART_LOCAL_QUEUES] = {{KUEUE_API, KUEUE_OLD_API}, "localqueues"},
+    [PART_ALL_LOCAL_QUEUES] = {{KUEUE_API, KUEUE_OLD_API}, "localqueues", EVERYWHERE},
+    [PART_CLUSTER_QUEUES] = {{KUEUE_API, KUEUE_OLD_API}, "clusterqueues", IN_CLUSTER},
+    [PART_FLAVORS] = {{KUEUE_API, KUEUE_OLD_API}, "resourceflavors", IN_CLUSTER},
+    [PART_COHORTS] = {{KUEUE_API, KUEUE_OLD_API, "kueue.x-k8s.io/v1alpha1"}, "cohorts", IN_CLUSTER},
     [PART_PROVISIONING] = {{"autoscaling.x-k8s.io/v1", "autoscaling.x-k8s.io/v1beta1"},
                            "provisioningrequests"},
 };

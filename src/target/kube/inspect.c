@@ -4,16 +4,23 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "manifest/object.h"
+#include "manifest/queues.h"
 #include "model/gke_labels.h"
 
-#define KUEUE_NEW "/apis/kueue.x-k8s.io/v1beta2"
-#define KUEUE_OLD "/apis/kueue.x-k8s.io/v1beta1"
+#define KUEUE_PATH "/apis/" KUEUE_API
+#define KUEUE_OLD_PATH "/apis/" KUEUE_OLD_API
 #define LOG_LINES "100"
 
 /* Of a job's pods, this many are shown whole. */
 #define PODS_SHOWN_MAX 3
 
 struct probe;
+
+enum form {
+    FORM_LIST,
+    FORM_OBJECT,
+    FORM_TEXT,
+};
 
 struct inspection {
     struct arena *arena;
@@ -24,26 +31,27 @@ struct inspection {
 
 struct probe {
     const char *title, *path;
-    struct kube_list list;  /* or: */
-    struct http_call *call; /* for one object, or a log */
+    enum form form;
 
     /* Turns the items of a list into the section's contents. NULL shows them as they are. */
-    json_t *(*digest)(struct inspection *self, const struct probe *probe, json_t *items);
+    json_t *(*digest)(struct inspection *self, json_t *items);
     bool optional; /* many clusters have no such thing */
+
+    struct kube_list list;  /* of FORM_LIST */
+    struct http_call *call; /* of the others */
 };
 
-static struct probe *add_probe(struct inspection *self, struct probe probe, bool is_list)
+static void add_probe(struct inspection *self, struct probe probe)
 {
     struct probe *kept = arena_new(self->arena, struct probe);
     struct kube *kube = kube_of(self->target);
 
     *kept = probe;
-    if (is_list)
+    if (probe.form == FORM_LIST)
         kept->list = kube_list_start(self->arena, kube, probe.path);
     else
         kept->call = kube_start(self->arena, kube, "GET", probe.path, NULL);
     vec_push(self->arena, &self->probes, kept);
-    return kept;
 }
 
 static json_t *text_of(struct inspection *self, const char *text)
@@ -56,17 +64,18 @@ static const char *cell(const json_t *object, const char *label)
     return text_or(object_mark(object, label), "-");
 }
 
-static json_t *digest_nodes(struct inspection *self, const struct probe *probe, json_t *nodes)
+static json_t *digest_nodes(struct inspection *self, json_t *nodes)
 {
     struct arena *arena = self->arena;
     json_t *pools = json_own(arena, json_object()), *counts;
     struct table table = {0}, totals = {0};
     const char *pool;
 
-    (void)probe;
     table_add(arena, &table, "NAME", "READY", "POOL", "MACHINE", "VERSION", "ALLOCATABLE",
               "TAINTS");
     json_each (node, nodes) {
+        const json_t *allocatable = json_at(node, "status", "allocatable");
+        const json_t *taints = json_at(node, "spec", "taints");
         bool ready = object_condition(node, "Ready");
 
         pool = cell(node, NODE_POOL);
@@ -75,10 +84,8 @@ static json_t *digest_nodes(struct inspection *self, const struct probe *probe, 
         table_add(arena, &table, object_name(node), ready ? "yes" : "no", pool,
                   cell(node, NODE_MACHINE_TYPE),
                   text_or(json_text(node, "status", "nodeInfo", "kubeletVersion"), "-"),
-                  json_compact(arena, json_at(node, "status", "allocatable") ?: json_null()),
-                  json_at(node, "spec", "taints")
-                      ? json_compact(arena, json_at(node, "spec", "taints"))
-                      : "-");
+                  json_compact(arena, allocatable ? allocatable : json_null()),
+                  taints ? json_compact(arena, taints) : "-");
     }
     table_add(arena, &totals, "POOL", "NODES", "READY");
     json_object_foreach (pools, pool, counts)
@@ -88,11 +95,10 @@ static json_t *digest_nodes(struct inspection *self, const struct probe *probe, 
                                       table_format(arena, &table)));
 }
 
-static json_t *digest_workloads(struct inspection *self, const struct probe *probe, json_t *items)
+static json_t *digest_workloads(struct inspection *self, json_t *items)
 {
     struct table table = {0};
 
-    (void)probe;
     table_add(self->arena, &table, "NAMESPACE", "NAME", "QUEUE", "CREATED", "STATE");
     json_each (each, items) {
         const json_t *reserved = object_any_condition(each, "QuotaReserved");
@@ -108,16 +114,15 @@ static json_t *digest_workloads(struct inspection *self, const struct probe *pro
     return text_of(self, table_format(self->arena, &table));
 }
 
-static json_t *digest_events(struct inspection *self, const struct probe *probe, json_t *events)
+static json_t *digest_events(struct inspection *self, json_t *events)
 {
     struct table table = {0};
 
-    (void)probe;
     table_add(self->arena, &table, "TIME", "OBJECT", "REASON", "MESSAGE");
     json_each (event, events) {
         const char *about = text_or(json_text(event, "involvedObject", "name"), "-");
 
-        if (!self->name || text_starts(text_after(about, "jobset-") ?: about, self->name) ||
+        if (!self->name || text_starts(text_after(about, "jobset-"), self->name) ||
             text_starts(about, self->name))
             table_add(self->arena, &table,
                       text_or(json_text(event, "lastTimestamp"),
@@ -128,11 +133,10 @@ static json_t *digest_events(struct inspection *self, const struct probe *probe,
     return text_of(self, table_format(self->arena, &table));
 }
 
-static json_t *digest_pods(struct inspection *self, const struct probe *probe, json_t *pods)
+static json_t *digest_pods(struct inspection *self, json_t *pods)
 {
     json_t *out = json_own(self->arena, json_object());
 
-    (void)probe;
     json_each (pod, pods) {
         const char *phase = text_or(json_text(pod, "status", "phase"), "Pending");
 
@@ -144,11 +148,10 @@ static json_t *digest_pods(struct inspection *self, const struct probe *probe, j
     return out;
 }
 
-static json_t *digest_own(struct inspection *self, const struct probe *probe, json_t *workloads)
+static json_t *digest_own(struct inspection *self, json_t *workloads)
 {
     json_t *own = json_own(self->arena, json_array());
 
-    (void)probe;
     json_each (each, workloads) {
         if (json_where(json_at(each, "metadata", "ownerReferences"), "name", self->name))
             json_array_append(own, each);
@@ -157,21 +160,21 @@ static json_t *digest_own(struct inspection *self, const struct probe *probe, js
 }
 
 /* Asks for the logs of a controller's pods, which become sections of their own. */
-static json_t *digest_controller(struct inspection *self, const struct probe *probe, json_t *pods)
+static json_t *digest_controller(struct inspection *self, json_t *pods)
 {
-    json_t *states = json_own(self->arena, json_object());
+    struct arena *arena = self->arena;
+    json_t *states = json_own(arena, json_object());
 
     json_each (pod, pods) {
-        const char *path = arena_printf(
-            self->arena, "%s/%s/log?tailLines=" LOG_LINES "%s", probe->path,
-            text_url_encode(self->arena, object_name(pod)),
-            json_where(json_at(pod, "spec", "containers"), "name", "manager") ? "&container=manager"
-                                                                              : "");
+        const struct kube home = {.namespace = object_namespace(pod)};
+        bool has_manager = json_where(json_at(pod, "spec", "containers"), "name", "manager");
+        const char *name = object_name(pod);
+        const char *path = arena_printf(arena, "%s/log?tailLines=" LOG_LINES "%s",
+                                        kube_path(arena, &home, &kube_pods, name),
+                                        has_manager ? "&container=manager" : "");
 
-        json_object_set(states, object_name(pod), json_at(pod, "status", "containerStatuses"));
-        add_probe(self,
-                  (struct probe){arena_printf(self->arena, "Log of %s", object_name(pod)), path},
-                  false);
+        json_object_set(states, name, json_at(pod, "status", "containerStatuses"));
+        add_probe(self, (struct probe){arena_printf(arena, "Log of %s", name), path, FORM_TEXT});
     }
     return states;
 }
@@ -180,16 +183,12 @@ static void probe_controller(struct inspection *self, const char *title, const c
 {
     struct arena *arena = self->arena;
 
-    add_probe(
-        self,
-        (struct probe){arena_printf(arena, "%s Deployments", title),
-                       arena_printf(arena, "/apis/apps/v1/namespaces/%s/deployments", namespace)},
-        true);
-    add_probe(self,
-              (struct probe){arena_printf(arena, "%s pods", title),
-                             arena_printf(arena, "/api/v1/namespaces/%s/pods", namespace),
-                             .digest = digest_controller},
-              true);
+    add_probe(self, (struct probe){
+                        arena_printf(arena, "%s Deployments", title),
+                        arena_printf(arena, "/apis/apps/v1/namespaces/%s/deployments", namespace)});
+    add_probe(self, (struct probe){arena_printf(arena, "%s pods", title),
+                                   arena_printf(arena, "/api/v1/namespaces/%s/pods", namespace),
+                                   .digest = digest_controller});
 }
 
 static const char *local_path(const struct inspection *self, const char *api, const char *rest)
@@ -203,18 +202,18 @@ static void probe_cluster(struct inspection *self)
     const struct gke_cluster *gke = kube_target_of(self->target)->gke;
     const struct probe lists[] = {
         {"Nodes", "/api/v1/nodes", .digest = digest_nodes},
-        {"ClusterQueues", KUEUE_NEW "/clusterqueues", .optional = true},
-        {"LocalQueues", local_path(self, KUEUE_NEW, "localqueues"), .optional = true},
-        {"ResourceFlavors", KUEUE_NEW "/resourceflavors", .optional = true},
-        {"AdmissionChecks", KUEUE_NEW "/admissionchecks", .optional = true},
-        {"Workloads", KUEUE_NEW "/workloads", .digest = digest_workloads, .optional = true},
+        {"ClusterQueues", KUEUE_PATH "/clusterqueues", .optional = true},
+        {"LocalQueues", local_path(self, KUEUE_PATH, "localqueues"), .optional = true},
+        {"ResourceFlavors", KUEUE_PATH "/resourceflavors", .optional = true},
+        {"AdmissionChecks", KUEUE_PATH "/admissionchecks", .optional = true},
+        {"Workloads", KUEUE_PATH "/workloads", .digest = digest_workloads, .optional = true},
         {"Events",
          kube_query(self->arena, local_path(self, "/api/v1", "events"), "fieldSelector",
                     self->name ? NULL : "type=Warning"),
          .digest = digest_events},
     };
 
-    add_probe(self, (struct probe){"Kubernetes version", "/version"}, false);
+    add_probe(self, (struct probe){"Kubernetes version", "/version", FORM_OBJECT});
     for (const char *const *part =
              WORDS("metadata", "resources", "metadata-configmap", "resources-configmap");
          gke && *part; part++) {
@@ -224,11 +223,10 @@ static void probe_cluster(struct inspection *self)
                   (struct probe){
                       arena_printf(self->arena, "ConfigMap %s", name),
                       arena_printf(self->arena, "/api/v1/namespaces/default/configmaps/%s", name),
-                      .optional = true},
-                  false);
+                      FORM_OBJECT, .optional = true});
     }
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
-        add_probe(self, lists[i], true);
+        add_probe(self, lists[i]);
     probe_controller(self, "Kueue", "kueue-system");
     probe_controller(self, "JobSet", "jobset-system");
     probe_controller(self, "Slice controller", "slice-controller-system");
@@ -239,38 +237,38 @@ static void probe_job(struct inspection *self)
     struct arena *arena = self->arena;
     struct kube *kube = kube_of(self->target);
 
-    add_probe(self, (struct probe){"JobSet", kube_path(arena, kube, &kube_jobsets, self->name)},
-              false);
-    add_probe(self,
-              (struct probe){"The job's Workload", local_path(self, KUEUE_NEW, "workloads"),
-                             .digest = digest_own, .optional = true},
-              true);
-    add_probe(self,
-              (struct probe){"The job's pods",
-                             kube_children_path(arena, kube, &kube_pods, self->name),
-                             .digest = digest_pods},
-              true);
+    add_probe(self, (struct probe){"JobSet", kube_path(arena, kube, &kube_jobsets, self->name),
+                                   FORM_OBJECT});
+    add_probe(self, (struct probe){"The job's Workload", local_path(self, KUEUE_PATH, "workloads"),
+                                   .digest = digest_own, .optional = true});
+    add_probe(self, (struct probe){"The job's pods",
+                                   kube_children_path(arena, kube, &kube_pods, self->name),
+                                   .digest = digest_pods});
+}
+
+static json_t *read_text(struct inspection *self, struct http_call *call, struct err *err)
+{
+    if (http_wait(call, err) < 0 || (!http_ok(call) && kube_refusal(call, err) < 0))
+        return NULL;
+    return text_of(self, buf_text(&call->body));
 }
 
 static json_t *read_probe(struct inspection *self, struct probe *probe, struct err *err)
 {
-    if (probe->call && text_starts(probe->title, "Log of "))
-        return http_wait(probe->call, err) < 0 ||
-                       (!http_ok(probe->call) && kube_refusal(probe->call, err) < 0)
-                   ? NULL
-                   : text_of(self, buf_text(&probe->call->body));
-    if (probe->call)
+    if (probe->form == FORM_TEXT)
+        return read_text(self, probe->call, err);
+    if (probe->form == FORM_OBJECT)
         return kube_wait(self->arena, probe->call, err);
 
     json_t *items = kube_list_all(self->arena, &probe->list, err);
-    const char *rest = text_after(probe->path, KUEUE_NEW);
+    const char *rest = text_after(probe->path, KUEUE_PATH);
 
     if (!items && rest && err_catch(err, ERR_NOT_FOUND)) {
-        probe->path = arena_printf(self->arena, KUEUE_OLD "%s", rest);
+        probe->path = arena_printf(self->arena, KUEUE_OLD_PATH "%s", rest);
         probe->list = kube_list_start(self->arena, kube_of(self->target), probe->path);
         items = kube_list_all(self->arena, &probe->list, err);
     }
-    return items && probe->digest ? probe->digest(self, probe, items) : items;
+    return items && probe->digest ? probe->digest(self, items) : items;
 }
 
 static void add_gke(struct inspection *self, const struct gke_cluster *gke,
