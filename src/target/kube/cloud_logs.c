@@ -350,8 +350,14 @@ int cloud_logs_of_removed(struct target *target, const char *name, const struct 
                           struct err *err)
 {
     scoped(arena) struct arena arena = {0};
-    struct cloud_logs self = {&arena, target,          query,
-                              name,   .attempt = NONE, .since = clock_now() - RETENTION};
+    struct cloud_logs self = {
+        .arena = &arena,
+        .target = target,
+        .query = query,
+        .name = name,
+        .attempt = NONE,
+        .since = clock_now() - RETENTION,
+    };
     struct logging_query latest = {.newest_first = true, .page_size = 1, .visit = take_latest};
 
     if (search(&self, latest, err) < 0)

@@ -44,23 +44,25 @@ static int reuse_volume(struct target *target, const struct attempt *attempt, co
     if (trial || !text_is(json_text(live, "status", "phase"), "Released"))
         return 0;
 
-    json_t *patch = json_make("{s:{s:{s:n, s:n}}}", "spec", "claimRef", "uid", "resourceVersion");
+    json_t *patch = json_own(
+        arena, json_make("{s:{s:{s:n, s:n}}}", "spec", "claimRef", "uid", "resourceVersion"));
 
-    return kube_call(arena, kube_of(target), "PATCH", attempt->path, json_own(arena, patch), err)
-               ? 0
-               : -1;
+    return kube_call(arena, kube_of(target), "PATCH", attempt->path, patch, err) ? 0 : -1;
 }
 
-/* A user who may not make volumes can still use one that is bound to the claim that follows it. */
-static bool is_provided(struct arena *arena, const struct attempt *attempt, const json_t *object)
+/*
+ * A user who may not make volumes can still use one that is bound to its claim. That is the `next`
+ * object, or NULL after the last.
+ */
+static bool is_provided(struct arena *arena, const struct attempt *attempt,
+                        const struct attempt *next, const json_t *object)
 {
     scoped(err) struct err unread = {0};
 
     if (kube_wait(arena, attempt->read, &unread))
         return true;
-    return is_volume(object) &&
-           text_is(json_text(kube_wait(arena, attempt[1].read, &unread), "status", "phase"),
-                   "Bound");
+    return is_volume(object) && next &&
+           text_is(json_text(kube_wait(arena, next->read, &unread), "status", "phase"), "Bound");
 }
 
 int companions_create(struct target *target, const json_t *objects, bool trial, struct err *err)
@@ -80,11 +82,12 @@ int companions_create(struct target *target, const json_t *objects, bool trial, 
     }
     json_each (object, objects) {
         const struct attempt *attempt = &attempts[object_at];
+        const struct attempt *next = object_at + 1 < json_array_size(objects) ? attempt + 1 : NULL;
 
         if (kube_wait(arena, attempt->create, err))
             continue;
         if (err->kind == ERR_CONFLICT ||
-            (err->kind == ERR_DENIED && is_provided(arena, attempt, object))) {
+            (err->kind == ERR_DENIED && is_provided(arena, attempt, next, object))) {
             err_release(err);
             if (!is_volume(object) || reuse_volume(target, attempt, object, trial, err) == 0)
                 continue;

@@ -32,10 +32,9 @@ int create_trial(struct target *target, const struct manifest *manifest, struct 
     if (manifest->secret && !post(&arena, kube, &kube_secrets, manifest->secret, true, err))
         return -1;
     /* The name of a job that it would replace conflicts only once all else has passed. */
-    return post(&arena, kube, &kube_jobsets, manifest->jobset, true, err) ||
-                   err_catch(err, ERR_CONFLICT)
-               ? 0
-               : -1;
+    if (post(&arena, kube, &kube_jobsets, manifest->jobset, true, err))
+        return 0;
+    return err_catch(err, ERR_CONFLICT) ? 0 : -1;
 }
 
 /* Whether the pod may yet stop. Past its grace period, its node is likely to be dead. */

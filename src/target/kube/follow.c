@@ -44,7 +44,7 @@ static const char *only_uid(const struct kube_watch *watch)
  * The live pods, and those of this attempt that have been deleted: the controllers remove the
  * workers that they stop, and their exit codes would go with them.
  */
-static json_t *witnesses(struct follower *self)
+static json_t *live_and_gone_pods(struct follower *self)
 {
     json_t *pods = json_own(&self->view, json_array()), *pod;
     const char *uid;
@@ -71,7 +71,8 @@ static void forget_gone_pods(struct follower *self)
     }
 }
 
-static int look(struct follower *self, struct err *err)
+/* Works the job out afresh from what the watches hold. */
+static int update_job(struct follower *self, struct err *err)
 {
     bool is_first = !self->uid;
 
@@ -85,7 +86,7 @@ static int look(struct follower *self, struct err *err)
     struct job_status *status = &self->job.status;
 
     arena_release(&self->view);
-    self->job = kube_job_of(&self->view, json_keep(&self->view, jobset), witnesses(self));
+    self->job = kube_job_of(&self->view, json_keep(&self->view, jobset), live_and_gone_pods(self));
     if (is_first)
         self->tally = kube_read_tally(self->target, &self->arena, &self->job);
     kube_job_add_tally(&self->view, &self->job, self->tally);
@@ -125,7 +126,7 @@ static int take_changes(struct follower *self, struct err *err)
     if (!self->jobsets->synced || !self->pods->synced ||
         !(self->jobsets->changed || self->pods->changed))
         return 0;
-    if (look(self, err) < 0 ||
+    if (update_job(self, err) < 0 ||
         (is_first && follow->logs && self->job.jobset && start_logs(self, err) < 0))
         return -1;
     if (target_follow_is_over(follow, &self->job.status) && !self->ended) {

@@ -143,8 +143,7 @@ static int kube_cancel(struct target *target, const struct job_statuses *jobs, s
     return 0;
 }
 
-/* A deadline makes the node stop the pod and keep its log. A pod with no node has no log to keep.
- */
+/* A deadline makes the node stop the pod and keep its log. A pod with no node is just deleted. */
 static int kube_cancel_task(struct target *target, const struct job_status *status, int rank,
                             struct err *err)
 {

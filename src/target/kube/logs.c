@@ -139,14 +139,16 @@ int kube_logs(struct target *target, const char *name, const struct log_query *q
     scoped(reading) struct reading self = {target, query, &job};
     bool on_gke = kube_target_of(target)->gke;
 
-    if (kube_job_read(target, &self.arena, name, &job, err) < 0)
-        return on_gke && err_catch(err, ERR_NOT_FOUND)
-                   ? cloud_logs_of_removed(target, name, query, err)
-                   : -1;
-    if (kube_check_attempt(query, &job.status, err) < 0)
-        return on_gke && err_catch(err, ERR_NOT_FOUND)
-                   ? cloud_logs_of_attempt(target, &job, query, err)
-                   : -1;
+    if (kube_job_read(target, &self.arena, name, &job, err) < 0) {
+        if (on_gke && err_catch(err, ERR_NOT_FOUND))
+            return cloud_logs_of_removed(target, name, query, err);
+        return -1;
+    }
+    if (kube_check_attempt(query, &job.status, err) < 0) {
+        if (on_gke && err_catch(err, ERR_NOT_FOUND))
+            return cloud_logs_of_attempt(target, &job, query, err);
+        return -1;
+    }
     if (target_begin_logs(query, &job.status, err) < 0)
         return -1;
 

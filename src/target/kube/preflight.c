@@ -174,15 +174,21 @@ static int check_pod_trial(struct preflight *self, struct http_call *trial,
     return 0;
 }
 
-/* Sets *found to 1 or 0, or to -1 if we may not look. */
-static int look_for(struct preflight *self, struct http_call *call, int *found, struct err *err)
+enum presence {
+    ABSENT,
+    PRESENT,
+    HIDDEN, /* we may not look */
+};
+
+static int look_for(struct preflight *self, struct http_call *call, enum presence *found,
+                    struct err *err)
 {
     if (kube_wait(self->arena, call, err))
-        *found = 1;
+        *found = PRESENT;
     else if (err_catch(err, ERR_NOT_FOUND))
-        *found = 0;
+        *found = ABSENT;
     else if (err_catch(err, ERR_DENIED))
-        *found = -1;
+        *found = HIDDEN;
     else
         return err_wrap(err, "the priority classes");
     return 0;
@@ -193,31 +199,34 @@ static int check_priority(struct preflight *self, size_t kueue, struct manifest_
                           struct err *err)
 {
     const char *name = self->job->priority;
-    int for_pods = 0, for_queues = 0;
+    enum presence for_pods = ABSENT, for_queues = ABSENT;
 
     if (look_for(self, self->pod_priority, &for_pods, err) < 0 ||
         (facts->queue && look_for(self, self->queue_priorities[kueue], &for_queues, err) < 0))
         return -1;
-    self->lacks_priority =
-        !for_pods && !for_queues && self->can_set_up && queues_is_usual_priority(name);
+
+    bool is_absent = for_pods == ABSENT && for_queues == ABSENT;
+
+    self->lacks_priority = is_absent && self->can_set_up && queues_is_usual_priority(name);
     if (self->lacks_priority)
         return 0;
-    if (!for_pods && !for_queues && !json_at(self->job->settings.origins, "priority")) {
+    if (is_absent && !json_at(self->job->settings.origins, "priority")) {
         report_notice(self->target->report,
                       "The job has no priority, as the cluster has no class %s", name);
         facts->pod_priority = NULL;
         return 0;
     }
-    if (!for_pods && !for_queues) {
+    if (is_absent) {
         err_usage(err, "the cluster has no priority class '%s'", name);
         err_hint(err, "'kubectl get priorityclasses' lists them");
         return job_blame(self->job, "priority", err);
     }
-    if (for_pods <= 0 && for_queues <= 0)
+    if (for_pods != PRESENT && for_queues != PRESENT)
         report_notice(self->target->report,
                       "Priority class %s was not verified: you may not read it", name);
-    facts->pod_priority = for_pods > 0 || (for_pods && for_queues <= 0) ? name : NULL;
-    facts->queue_priority = for_queues > 0 || !facts->pod_priority ? name : NULL;
+    facts->pod_priority =
+        for_pods == PRESENT || (for_pods == HIDDEN && for_queues != PRESENT) ? name : NULL;
+    facts->queue_priority = for_queues == PRESENT || !facts->pod_priority ? name : NULL;
     return 0;
 }
 

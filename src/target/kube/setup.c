@@ -84,10 +84,8 @@ static const char *served_version(struct target *target)
 {
     scoped(err) struct err unserved = {0};
 
-    return kube_call(target->arena, kube_of(target), "GET", "/apis/" KUEUE_API, NULL, &unserved) ||
-                   unserved.kind != ERR_NOT_FOUND
-               ? KUEUE_API
-               : KUEUE_OLD_API;
+    kube_call(target->arena, kube_of(target), "GET", "/apis/" KUEUE_API, NULL, &unserved);
+    return unserved.kind == ERR_NOT_FOUND ? KUEUE_OLD_API : KUEUE_API;
 }
 
 /* One of the names that the tools give to the queue of a whole cluster. */

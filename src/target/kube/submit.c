@@ -119,8 +119,7 @@ static int place(struct survey *survey, struct manifest_facts *facts, struct man
     return 0;
 }
 
-/* What the server is to try while the cluster is surveyed. If it cannot be placed, place() tells.
- */
+/* A first manifest, for the server to try during the survey. A failure to place it waits. */
 static int draft(const struct survey *survey, struct manifest_facts facts,
                  struct manifest *manifest, struct err *err)
 {
