@@ -4,7 +4,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "base/yaml.h"
-#include "client/google/config.h"
+#include "client/google/url.h"
 #include "client/kube/kubeconfig.h"
 #include "cmd/compat/xpk/env_file.h"
 #include "image/glob.h"

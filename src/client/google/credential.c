@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "client/google/url.h"
 
 #define DMI_PRODUCT "/sys/class/dmi/id/product_name"
 #define LOG_IN "run 'gcloud auth login'"
@@ -46,10 +47,10 @@ bool credential_is_user(const struct credential *credential)
 static const char *account_in(struct arena *arena, const json_t *json)
 {
     const char *url = json_text(json, "service_account_impersonation_url");
-    const char *acting = google_name_part(arena, url, "serviceAccounts");
+    const char *acting = google_url_account(arena, url);
 
     if (acting)
-        return text_cut(arena, acting, ':', NULL);
+        return acting;
     return text_or(json_text(json, "client_email"), text_or(json_text(json, "account"), NULL));
 }
 

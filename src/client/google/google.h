@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/google/credential.h"
+#include "client/google/url.h"
 
 struct google {
     struct gcloud_config config;

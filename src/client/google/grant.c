@@ -9,6 +9,7 @@
 #include "client/google/fault.h"
 #include "client/google/jwt.h"
 #include "client/google/subject.h"
+#include "client/google/url.h"
 
 #include <string.h>
 
@@ -128,7 +129,6 @@ static int impersonate(struct exchange *exchange, const char *url, const struct 
     struct arena *arena = exchange->arena;
     json_t *body = json_own(arena, json_make("{s[ss]}", "scope", CLOUD_SCOPE, EMAIL_SCOPE));
     struct http_request request = {.method = "POST", .url = url};
-    const char *account = text_or(google_name_part(arena, url, "serviceAccounts"), url);
 
     vec_each (delegate, delegates) {
         const char *prefix = strchr(*delegate, '/') ? "" : "projects/-/serviceAccounts/";
@@ -150,7 +150,7 @@ static int impersonate(struct exchange *exchange, const char *url, const struct 
     if (err->kind == ERR_DENIED)
         err_hint(err, "ask for roles/iam.serviceAccountTokenCreator on that account, and enable "
                       "iamcredentials.googleapis.com");
-    return err_wrap(err, "cannot act as %s", text_cut(arena, account, ':', NULL));
+    return err_wrap(err, "cannot act as %s", text_or(google_url_account(arena, url), url));
 }
 
 static int from_user(struct exchange *exchange, const json_t *json, struct err *err)

@@ -13,4 +13,5 @@ sources += files(
   'subject.c',
   'tpu.c',
   'tpu_login.c',
+  'url.c',
 )

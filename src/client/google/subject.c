@@ -5,7 +5,7 @@
 #include "base/http.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "client/google/config.h"
+#include "client/google/url.h"
 
 #include <string.h>
 
@@ -42,12 +42,11 @@ static const char *from_url(struct arena *arena, const json_t *source, struct er
 static struct strs program_env(struct arena *arena, const json_t *account)
 {
     const char *url = json_text(account, "service_account_impersonation_url");
-    const char *email = google_name_part(arena, url, "serviceAccounts");
     const char *const pairs[][2] = {
         {"AUDIENCE", json_text(account, "audience")},
         {"TOKEN_TYPE", json_text(account, "subject_token_type")},
         {"INTERACTIVE", "0"},
-        {"IMPERSONATED_EMAIL", email ? text_cut(arena, email, ':', NULL) : NULL},
+        {"IMPERSONATED_EMAIL", google_url_account(arena, url)},
         {"OUTPUT_FILE", json_text(account, "credential_source", "executable", "output_file")},
     };
     struct strs env = {0};
