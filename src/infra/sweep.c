@@ -200,9 +200,7 @@ int plan_sweep(struct plan *plan, struct site *site, const struct step *cluster,
     const char *project = site->cluster.project,
                *region = gke_region_of(arena, site->cluster.location);
     struct sweep self = {plan, site, cluster, .contents = json_own(arena, json_object())};
-    struct google_call *clusters = start_list(
-        &self, google_url(arena, "container", "v1/projects/%s/locations/-/clusters", project),
-        NULL);
+    struct google_call *clusters = start_list(&self, gke_list_url(arena, project), NULL);
     struct google_call *accounts = start_list(
         &self, google_url(arena, "iam", "v1/projects/%s/serviceAccounts", project), "accounts");
     struct google_call *lists[ARRAY_LEN(collections)];

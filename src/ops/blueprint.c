@@ -32,7 +32,7 @@ static void add_stage(struct blueprint_run *run, const struct group *group, stru
         if ((*each)->module->group != group)
             continue;
         if ((*each)->cluster)
-            stage.site.cluster = cluster_name_of(arena, (*each)->cluster);
+            stage.site.cluster = gke_name_of_id(arena, (*each)->cluster);
         else if (!stage.site.cluster.project)
             stage.site.cluster.project = google_name_part(arena, (*each)->step->url, "projects");
     }

@@ -144,7 +144,7 @@ static int survey_objects(const struct blueprint_run *run, struct stage *stage,
         if (text_is(json_text(entry, "cluster"), cluster))
             json_array_append(within, entry);
     }
-    stage->site.cluster = cluster_name_of(stage->plan.arena, cluster);
+    stage->site.cluster = gke_name_of_id(stage->plan.arena, cluster);
     if (survey(run, stage, within, err) == 0 || err_catch(err, ERR_NOT_FOUND))
         return 0;
     if (!stage_cannot_reach(stage, err))

@@ -32,8 +32,9 @@ static const char *find_tenant(const struct blueprint_run *run, const struct sta
 
     json_each (cluster, json_at(clusters, "clusters")) {
         const char *name = text_or(json_text(cluster, "name"), "");
-        const char *id = arena_printf(all.arena, "projects/%s/locations/%s/clusters/%s", project,
-                                      text_or(json_text(cluster, "location"), ""), name);
+        const char *id =
+            gke_id(all.arena,
+                   &(struct gke_name){project, text_or(json_text(cluster, "location"), ""), name});
 
         vec_each (step, &stage->plan.steps) {
             if ((*step)->kind == &kind_network && (*step)->action &&
@@ -78,10 +79,8 @@ int stage_check_networks(const struct blueprint_run *run, struct stage *stage, c
         google_start(arena, google,
                      &(struct google_request){
                          .url = compute_url(arena, project, "global/firewalls"), .list = "items"});
-    struct google_call *clusters = google_start(
-        arena, google,
-        &(struct google_request){
-            .url = google_url(arena, "container", "v1/projects/%s/locations/-/clusters", project)});
+    struct google_call *clusters =
+        google_start(arena, google, &(struct google_request){.url = gke_list_url(arena, project)});
 
     if (!google_wait(rules, err) ||
         (!google_wait(clusters, err) && clusters->fault != GOOGLE_API_DISABLED))

@@ -45,9 +45,7 @@ json_t *cluster_list(struct site *site, struct err *err)
 {
     struct arena *arena = site->arena;
     const struct gke_name *place = &site->cluster;
-    const json_t *reply = google_get(
-        arena, site->google,
-        google_url(arena, "container", "v1/projects/%s/locations/-/clusters", place->project), err);
+    const json_t *reply = google_get(arena, site->google, gke_list_url(arena, place->project), err);
     struct strs missing = json_to_strs(arena, json_at(reply, "missingZones"));
     json_t *list = json_own(arena, json_array());
 

@@ -24,8 +24,13 @@ char *gke_name_format(struct arena *arena, const struct gke_name *name);
 /* The region of a zone, or `location` if it is none. */
 const char *gke_region_of(struct arena *arena, const char *location);
 
-/* The cluster's address in the GKE API. */
+/* projects/P/locations/L/clusters/NAME, and the reverse for an id that is known to be whole. */
+char *gke_id(struct arena *arena, const struct gke_name *name);
+struct gke_name gke_name_of_id(struct arena *arena, const char *id);
+
+/* The address in the GKE API of the cluster, and of the list of all of a project's clusters. */
 char *gke_url(struct arena *arena, const struct gke_name *name);
+char *gke_list_url(struct arena *arena, const char *project);
 
 /* Reads the cluster. One that is not in its zone is looked for in the region, and `name` mended. */
 json_t *gke_get(struct arena *arena, struct google *google, struct gke_name *name, struct err *err);

@@ -5,6 +5,7 @@ sources += files(
   'credential.c',
   'fault.c',
   'gke.c',
+  'gke_connect.c',
   'google.c',
   'grant.c',
   'jwt.c',

@@ -302,8 +302,7 @@ int build_cluster(struct build *build, struct err *err)
 
     if (choose_name(build, &name, err) < 0)
         return -1;
-    build->cluster = arena_printf(arena, "projects/%s/locations/%s/clusters/%s", name.project,
-                                  name.location, name.cluster);
+    build->cluster = gke_id(arena, &name);
     json_put_text(body, name.cluster, "name");
     json_put(body, build_labels(build), "resourceLabels");
     json_put_text(body, arena_printf(arena, "%s.svc.id.goog", build->project),

@@ -8,13 +8,6 @@
 #include <ctype.h>
 #include <string.h>
 
-struct gke_name cluster_name_of(struct arena *arena, const char *id)
-{
-    struct strs parts = strs_split(arena, id, '/');
-
-    return (struct gke_name){parts.items[1], parts.items[3], parts.items[5]};
-}
-
 struct wanted *design_find(const struct design *design, const char *url)
 {
     vec_each (each, &design->all) {

@@ -48,6 +48,3 @@ struct wanted *design_find(const struct design *design, const char *url);
 
 /* Lets a controller whose manifest was fetched run on the system pool, at the size asked for. */
 void install_tune(const struct wanted *wanted);
-
-/* Reads projects/P/locations/L/clusters/NAME. */
-struct gke_name cluster_name_of(struct arena *arena, const char *id);

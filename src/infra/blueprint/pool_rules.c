@@ -64,7 +64,7 @@ static int check_conflicts(const struct build *build, struct err *err)
 static int check_zones(const struct build *build, struct err *err)
 {
     const char *region =
-        gke_region_of(build->arena, cluster_name_of(build->arena, build->cluster).location);
+        gke_region_of(build->arena, gke_name_of_id(build->arena, build->cluster).location);
 
     json_each (zone, json_at(build->in, "zones")) {
         if (!text_is(gke_region_of(build->arena, json_string_value(zone)), region))
@@ -77,7 +77,7 @@ static int check_zones(const struct build *build, struct err *err)
 /* GKE says so only when the pool is asked for, with the cluster already made. */
 static int check_channel(const struct build *build, struct err *err)
 {
-    struct gke_name name = cluster_name_of(build->arena, build->cluster);
+    struct gke_name name = gke_name_of_id(build->arena, build->cluster);
     const struct wanted *cluster = design_find(build->design, gke_url(build->arena, &name));
     const char *channel =
         cluster ? json_text(cluster->step->body, "releaseChannel", "channel") : NULL;
