@@ -1,6 +1,8 @@
 /* Images that cannot be pulled. */
 #include "diagnose/finding.h"
 
+#include "client/google/artifacts.h"
+
 #include <string.h>
 
 /* While a kubelet backs off, only the event of its last try may have the cause. */
@@ -53,11 +55,13 @@ static const char *node_account(const struct exam *exam, const char *node)
 
 static bool hint_grant(struct exam *exam, const json_t *pod, const char *image)
 {
-    struct strs parts = strs_split(exam->arena, image, '/');
     const char *account = node_account(exam, text_or(json_text(pod, "spec", "nodeName"), ""));
-    const char *host = parts.items[0];
+    scoped(err) struct err invalid = {0};
+    struct reference reference;
+    struct artifacts_repository repository;
 
-    if (parts.len < 4 || !text_ends(host, "-docker.pkg.dev"))
+    if (reference_parse(exam->arena, image, &reference, &invalid) < 0 ||
+        !artifacts_locate(exam->arena, &reference, &repository))
         return found_hint(exam, "check the image's name; if it is private, submit the job with "
                                 "--image-pull-secret");
     if (text_is(account, "default"))
@@ -66,10 +70,10 @@ static bool hint_grant(struct exam *exam, const json_t *pod, const char *image)
         found_also(exam, ". The node pulls as %s", account);
     return found_hint(exam,
                       "let the nodes read the repository: gcloud artifacts repositories "
-                      "add-iam-policy-binding %s --location %.*s --project %s --member "
+                      "add-iam-policy-binding %s --location %s --project %s --member "
                       "serviceAccount:%s --role roles/artifactregistry.reader",
-                      parts.items[2], (int)(strlen(host) - strlen("-docker.pkg.dev")), host,
-                      parts.items[1], text_or(account, "NODE_SERVICE_ACCOUNT"));
+                      repository.name, repository.location, repository.project,
+                      text_or(account, "NODE_SERVICE_ACCOUNT"));
 }
 
 /* The status may spell an image in full; messages and users spell it as the template does. */

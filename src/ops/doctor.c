@@ -189,7 +189,8 @@ static void check_registry(struct doctor *doctor, struct settings *settings)
                try_upload(&arena, &repository, &err) == 0) {
         doctor_ok(doctor, "registry", "you may push to %s", name);
     } else {
-        bool can_be_made = err.kind == ERR_NOT_FOUND && artifacts_holds(&repository);
+        bool can_be_made = err.kind == ERR_NOT_FOUND &&
+                           artifacts_locate(&arena, &repository, &(struct artifacts_repository){0});
 
         err_wrap(&err, "cannot push to %s", name);
         doctor_fault(doctor, "registry", VERDICT_FAILED, &err,

@@ -13,10 +13,6 @@ struct session {
     struct google *google; /* once needed */
 };
 
-struct repository {
-    const char *project, *location, *name;
-};
-
 static struct session *session_of(struct registry_login *login)
 {
     return container_of(login, struct session, artifacts.login);
@@ -60,15 +56,15 @@ struct artifacts *artifacts_open(struct arena *arena)
 }
 
 /* In an image's name, the project example.com:name is written example.com/name. */
-static bool find_repository(struct arena *arena, const struct reference *image,
-                            struct repository *repository)
+bool artifacts_locate(struct arena *arena, const struct reference *image,
+                      struct artifacts_repository *repository)
 {
     struct strs parts = strs_split(arena, image->repository, '/');
     size_t at = parts.len && strchr(parts.items[0], '.') ? 2 : 1;
 
     if (!text_ends(image->host, DOCKER_HOSTS) || parts.len <= at)
         return false;
-    *repository = (struct repository){
+    *repository = (struct artifacts_repository){
         .project = strs_join(arena, &(struct strs){parts.items, at}, ":"),
         .location = arena_strndup(arena, image->host, strlen(image->host) - strlen(DOCKER_HOSTS)),
         .name = parts.items[at],
@@ -76,22 +72,16 @@ static bool find_repository(struct arena *arena, const struct reference *image,
     return true;
 }
 
-static char *url_of(struct arena *arena, const struct repository *repository, const char *joint)
+static char *url_of(struct arena *arena, const struct artifacts_repository *repository,
+                    const char *joint)
 {
     return google_url(arena, "artifactregistry", "v1/projects/%s/locations/%s/repositories%s%s",
                       repository->project, repository->location, joint, repository->name);
 }
 
-bool artifacts_holds(const struct reference *image)
-{
-    scoped(arena) struct arena arena = {0};
-    struct repository repository;
-
-    return find_repository(&arena, image, &repository);
-}
-
-static int create(struct arena *arena, struct google *google, const struct repository *repository,
-                  struct report *report, struct err *err)
+static int create(struct arena *arena, struct google *google,
+                  const struct artifacts_repository *repository, struct report *report,
+                  struct err *err)
 {
     struct google_request request = {
         .method = "POST",
@@ -115,11 +105,11 @@ int artifacts_offer_repository(struct artifacts *artifacts, const struct referen
 {
     struct google *google = session_of(&artifacts->login)->google;
     scoped(arena) struct arena arena = {0};
-    struct repository repository;
+    struct artifacts_repository repository;
 
     /* The registry may deny what does not exist, so only the API can tell. */
     if ((err->kind != ERR_NOT_FOUND && err->kind != ERR_DENIED) || !google ||
-        !find_repository(&arena, image, &repository))
+        !artifacts_locate(&arena, image, &repository))
         return -1;
 
     struct google_request get = {.url = url_of(&arena, &repository, "/")};

@@ -13,8 +13,13 @@ struct artifacts {
 /* Reads nothing of gcloud's until one of those hosts is met. */
 struct artifacts *artifacts_open(struct arena *arena);
 
-/* Whether the name lies in an Artifact Registry repository, be there one or not. */
-bool artifacts_holds(const struct reference *image);
+struct artifacts_repository {
+    const char *project, *location, *name;
+};
+
+/* Which Artifact Registry repository the name lies in, be there one or not. False for none. */
+bool artifacts_locate(struct arena *arena, const struct reference *image,
+                      struct artifacts_repository *repository);
 
 /*
  * For a push that failed with `err`. If that was for want of the repository, asks whether to create

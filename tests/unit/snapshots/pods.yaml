@@ -110,6 +110,25 @@ cases:
     says: [us-docker.pkg.dev/p/repo/app:1, 403 Forbidden, pulls as nodes@p.example]
     hint: ["binding repo --location us --project p --member serviceAccount:nodes@p.example --role roles/artifactregistry.reader"]
 
+  the grant names a project that belongs to a domain:
+    <<: *backing_off
+    jobset:
+      <<: *jobset
+      spec:
+        replicatedJobs:
+          - name: w
+            template:
+              spec:
+                template:
+                  spec: {containers: [{name: c, image: us-docker.pkg.dev/example.com/p/repo/app:1}]}
+    podEvents:
+      - reason: Failed
+        lastTimestamp: "11:59"
+        message: 'Failed to pull image "us-docker.pkg.dev/example.com/p/repo/app:1": 403 Forbidden'
+    expect: [image-pull, false]
+    says: [403 Forbidden]
+    hint: ["binding repo --location us --project example.com:p --member"]
+
   a registry that does not answer may yet:
     <<: *backing_off
     podEvents:
