@@ -90,8 +90,8 @@ static int check_manifest(const json_t *manifest, struct err *err)
 
     if (json_int(manifest, 0, "schemaVersion") == 1)
         return err_fail(err, "it has Docker's retired schema 1 manifest");
-    if (!text_among(config_type, WORDS("application/vnd.oci.image.config.v1+json",
-                                       "application/vnd.docker.container.image.v1+json")) ||
+    if (!text_among(config_type,
+                    WORDS(MEDIA_OCI_CONFIG, "application/vnd.docker.container.image.v1+json")) ||
         !reference_is_digest(json_text(manifest, "config", "digest")))
         return err_fail(err, "not a container image");
     json_each (layer, json_at(manifest, "layers")) {

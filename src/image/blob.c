@@ -3,15 +3,28 @@
 #include "base/crypto.h"
 #include "base/fs.h"
 #include "base/text.h"
+#include "client/reference.h"
 
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 struct hasher {
     EVP_MD_CTX *state;
 };
+
+struct blob blob_of_text(struct arena *arena, const char *text)
+{
+    return (struct blob){reference_digest(arena, text, strlen(text)), strlen(text)};
+}
+
+json_t *blob_descriptor(const char *media_type, const struct blob *blob)
+{
+    return json_make("{s:s, s:s, s:I}", "mediaType", media_type, "digest", blob->digest, "size",
+                     (json_int_t)blob->size);
+}
 
 static void release(void *state)
 {

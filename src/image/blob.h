@@ -3,11 +3,18 @@
 
 #include "base/arena.h"
 #include "base/err.h"
+#include "base/json.h"
 
 struct blob {
     const char *digest;
     uint64_t size;
 };
+
+/* The blob that holds `text`. */
+struct blob blob_of_text(struct arena *arena, const char *text);
+
+/* How a manifest or an index refers to a blob. Returns a new reference. */
+json_t *blob_descriptor(const char *media_type, const struct blob *blob);
 
 /* A SHA-256 of data that comes in pieces. One thread at a time may add to it. */
 struct hasher *hasher_open(struct arena *arena);

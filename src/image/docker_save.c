@@ -19,7 +19,6 @@
 
 #define CHUNK (256 * KIB)
 #define COMPLAINT_MAX 500
-#define MEDIA_LAYER "application/vnd.oci.image.layer.v1.tar"
 
 static void remove_dir(void *path)
 {
@@ -134,14 +133,8 @@ static const char *layer_type(int file)
 
     if (pread(file, magic, sizeof magic, 0) == sizeof magic &&
         !memcmp(magic, "\x28\xb5\x2f\xfd", 4))
-        return MEDIA_LAYER "+zstd";
-    return memcmp(magic, "\x1f\x8b", 2) ? MEDIA_LAYER : MEDIA_LAYER "+gzip";
-}
-
-static json_t *descriptor(const char *type, const char *digest, int64_t size)
-{
-    return json_make("{s:s, s:s, s:I}", "mediaType", type, "digest", digest, "size",
-                     (json_int_t)size);
+        return MEDIA_OCI_LAYER "+zstd";
+    return memcmp(magic, "\x1f\x8b", 2) ? MEDIA_OCI_LAYER : MEDIA_OCI_LAYER "+gzip";
 }
 
 /* Gives a file of the archive its place among the blobs, and returns a new descriptor of it. */
@@ -164,7 +157,8 @@ static json_t *adopt(int dir, const char *path, const char *type, struct err *er
         err_wrap(err, "'%s'", path);
         return NULL;
     }
-    return descriptor(text_or(type, layer_type(file)), digest, info.st_size);
+    return blob_descriptor(text_or(type, layer_type(file)),
+                           &(struct blob){digest, (uint64_t)info.st_size});
 }
 
 /* Docker's own list names just what is in the archive; an index may name other platforms too. */
@@ -176,8 +170,7 @@ static int index_listed(int dir, const json_t *listed, struct err *err)
     json_t *part;
 
     if (fs_make_dirs(dir, "blobs/sha256", err) < 0 ||
-        !(part = adopt(dir, text_or(json_text(listed, "Config"), ""),
-                       "application/vnd.oci.image.config.v1+json", err)))
+        !(part = adopt(dir, text_or(json_text(listed, "Config"), ""), MEDIA_OCI_CONFIG, err)))
         return -1;
     json_put(manifest, part, "config");
     json_each (path, json_at(listed, "Layers")) {
@@ -187,11 +180,11 @@ static int index_listed(int dir, const json_t *listed, struct err *err)
     }
 
     const char *text = json_compact(&arena, manifest);
-    const char *digest = reference_digest(&arena, text, strlen(text));
+    struct blob blob = blob_of_text(&arena, text);
     json_t *index = json_own(&arena, json_object());
 
-    json_add(index, descriptor(MEDIA_OCI_MANIFEST, digest, (int64_t)strlen(text)), "manifests");
-    if (fs_write(dir, base_image_blob_path(&arena, digest), text, strlen(text), 0, err) < 0)
+    json_add(index, blob_descriptor(MEDIA_OCI_MANIFEST, &blob), "manifests");
+    if (fs_write(dir, base_image_blob_path(&arena, blob.digest), text, blob.size, 0, err) < 0)
         return -1;
     return fs_write_json(dir, "index.json", index, 0, err);
 }

@@ -91,7 +91,7 @@ static void send_config(struct push *push)
 {
     const char *text = recipe_config(push->arena, push->request->recipe);
 
-    push->config = (struct blob){reference_digest(push->arena, text, strlen(text)), strlen(text)};
+    push->config = blob_of_text(push->arena, text);
     uploader_add(push->uploader, &push->config,
                  &(struct blob_source){.text = text, .likely_there = !push->packed_any});
     if (push->packed_any)

@@ -28,27 +28,21 @@ const char *recipe_config(struct arena *arena, const struct recipe *recipe)
     return json_compact(arena, config);
 }
 
-static json_t *descriptor(const char *type, const struct blob *blob)
-{
-    return json_make("{s:s, s:s, s:I}", "mediaType", type, "digest", blob->digest, "size",
-                     (json_int_t)blob->size);
-}
-
 const char *recipe_manifest(struct arena *arena, const struct recipe *recipe,
                             const struct blob *config)
 {
     const struct base_image *base = &recipe->base;
-    const char *layer_type = base->oci ? "application/vnd.oci.image.layer.v1.tar+gzip"
-                                       : "application/vnd.docker.image.rootfs.diff.tar.gzip";
+    const char *layer_type =
+        base->oci ? MEDIA_OCI_LAYER "+gzip" : "application/vnd.docker.image.rootfs.diff.tar.gzip";
     json_t *manifest = json_own(
-        arena,
-        json_make("{s:i, s:s, s:o, s:[]}", "schemaVersion", 2, "mediaType",
-                  recipe_manifest_type(recipe), "config",
-                  descriptor(json_text(base->manifest, "config", "mediaType"), config), "layers"));
+        arena, json_make("{s:i, s:s, s:o, s:[]}", "schemaVersion", 2, "mediaType",
+                         recipe_manifest_type(recipe), "config",
+                         blob_descriptor(json_text(base->manifest, "config", "mediaType"), config),
+                         "layers"));
 
     json_array_extend(json_at(manifest, "layers"), json_at(base->manifest, "layers"));
     vec_each (layer, &recipe->layers)
-        json_add(manifest, descriptor(layer_type, &layer->blob), "layers");
+        json_add(manifest, blob_descriptor(layer_type, &layer->blob), "layers");
     return json_compact(arena, manifest);
 }
 

@@ -34,6 +34,30 @@ struct tar {
     bool outdated;
 };
 
+uint64_t tar_read_number(const char *field, size_t size)
+{
+    bool binary = *field & 0x80;
+    uint64_t value = 0;
+
+    for (size_t i = binary; i < size; i++) {
+        if (binary)
+            value = value << 8 | (unsigned char)field[i];
+        else if (field[i] >= '0' && field[i] <= '7')
+            value = value << 3 | (uint64_t)(field[i] - '0');
+    }
+    return value;
+}
+
+unsigned tar_header_sum(struct tar_header header)
+{
+    unsigned sum = 0;
+
+    memset(header.checksum, ' ', sizeof header.checksum);
+    for (size_t i = 0; i < sizeof header; i++)
+        sum += ((const unsigned char *)&header)[i];
+    return sum;
+}
+
 static void put_octal(char *field, size_t size, uint64_t value)
 {
     for (size_t i = size - 1; i-- > 0; value >>= 3)
@@ -54,7 +78,6 @@ static void add_padding(struct buf *out, uint64_t size)
 static void add_header(struct buf *out, const struct entry *entry)
 {
     struct tar_header header = {.type = entry->type, .magic = "ustar", .version = {'0', '0'}};
-    unsigned sum = 0;
 
     memcpy(header.name, entry->name, strnlen(entry->name, sizeof header.name));
     if (entry->link)
@@ -64,11 +87,9 @@ static void add_header(struct buf *out, const struct entry *entry)
     put_octal(header.gid, sizeof header.gid, 0);
     put_octal(header.size, sizeof header.size, entry->size < OCTAL_SIZE_LIMIT ? entry->size : 0);
     put_octal(header.time, sizeof header.time, entry->time ? entry->time : FIXED_TIME);
-    memset(header.checksum, ' ', sizeof header.checksum);
-    for (size_t i = 0; i < sizeof header; i++)
-        sum += ((const unsigned char *)&header)[i];
-    header.checksum[6] = '\0';
-    put_octal(header.checksum, 7, sum);
+    /* By custom it ends with a NUL and a space. */
+    put_octal(header.checksum, sizeof header.checksum - 1, tar_header_sum(header));
+    header.checksum[sizeof header.checksum - 1] = ' ';
     buf_add(out, &header, sizeof header);
 }
 
@@ -99,7 +120,7 @@ static void add_entry(struct buf *out, const struct entry *entry)
     if (entry->exact_time)
         add_pax_record(&records, "mtime", entry->exact_time);
     if (records.len) {
-        add_header(out, &(struct entry){'x', "PaxHeader", .mode = 0644, .size = records.len});
+        add_header(out, &(struct entry){TAR_PAX, "PaxHeader", .mode = 0644, .size = records.len});
         buf_add(out, records.data, records.len);
         add_padding(out, records.len);
     }
@@ -117,7 +138,7 @@ static void add_parents(struct tar *tar, const char *name)
         if (strncmp(name, buf_text(&tar->name), len) == 0)
             continue;
 
-        struct entry dir = {'5', arena_strndup(&arena, name, len),
+        struct entry dir = {TAR_DIRECTORY, arena_strndup(&arena, name, len),
                             .mode = tar->spec.writable_dirs ? 0777 : 0755};
         /* Some runtimes make a directory that has no entry 0755, which these cannot bear. */
         bool shared = text_among(dir.name, WORDS("tmp/", "var/tmp/"));
@@ -181,7 +202,7 @@ static int open_file(struct tar *tar, const struct context_file *file, struct er
     tar->left = tar->opened.size;
     tar->outdated |= memcmp(&tar->opened, &file->state, sizeof file->state) != 0;
 
-    struct entry entry = {'0', tar->name.data, .mode = info.st_mode & S_IXUSR ? 0755 : 0644,
+    struct entry entry = {TAR_FILE, tar->name.data, .mode = info.st_mode & S_IXUSR ? 0755 : 0644,
                           .size = tar->left};
     char time[48];
 
@@ -230,7 +251,7 @@ static int start_next(struct tar *tar, struct err *err)
     buf_release(&tar->name);
     tar->name = name;
     if (file->link)
-        add_entry(&tar->queued, &(struct entry){'2', name.data, file->link, .mode = 0777});
+        add_entry(&tar->queued, &(struct entry){TAR_SYMLINK, name.data, file->link, .mode = 0777});
     return S_ISREG(file->state.mode) ? open_file(tar, file, err) : 0;
 }
 

@@ -46,37 +46,12 @@ struct untar *untar_open(struct arena *arena, int dir, struct report *report)
     return self;
 }
 
-/* Octal, or GNU's binary form. */
-static uint64_t read_number(const char *field, size_t size)
-{
-    bool binary = *field & 0x80;
-    uint64_t value = 0;
-
-    for (size_t i = binary; i < size; i++) {
-        if (binary)
-            value = value << 8 | (unsigned char)field[i];
-        else if (field[i] >= '0' && field[i] <= '7')
-            value = value << 3 | (uint64_t)(field[i] - '0');
-    }
-    return value;
-}
-
-#define NUMBER(field) read_number(field, sizeof(field))
 #define TEXT(arena, field) arena_strndup(arena, field, strnlen(field, sizeof(field)))
-
-static bool has_right_checksum(struct tar_header header)
-{
-    uint64_t stated = NUMBER(header.checksum), sum = 0;
-
-    memset(header.checksum, ' ', sizeof header.checksum);
-    for (size_t i = 0; i < sizeof header; i++)
-        sum += ((const unsigned char *)&header)[i];
-    return sum == stated;
-}
 
 static bool describes_next(const struct tar_header *header)
 {
-    return header->type && strchr("LKxg", header->type);
+    return header->type == TAR_GNU_LONG_NAME || header->type == TAR_GNU_LONG_LINK ||
+           header->type == TAR_PAX || header->type == TAR_PAX_GLOBAL;
 }
 
 /* A name in the archive, as an open directory and a name in it. */
@@ -141,21 +116,21 @@ static int make_hard_link(struct untar *self, const struct place *place, struct 
 
 static int create(struct untar *self, struct err *err)
 {
-    mode_t mode = NUMBER(self->header.mode) & 0777;
+    mode_t mode = tar_number(self->header.mode) & 0777;
     char type = self->header.type;
     struct place place;
     int result = 0;
 
     if (find_place(self, self->name, &place, err) < 0)
         return -1;
-    if (type == '1')
+    if (type == TAR_HARD_LINK)
         return make_hard_link(self, &place, err);
-    if (type == '0' || type == '\0' || type == '7')
+    if (type == TAR_FILE || type == TAR_OLD_FILE || type == TAR_CONTIGUOUS_FILE)
         result = self->file =
             openat(place.dir, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    else if (type == '5')
+    else if (type == TAR_DIRECTORY)
         result = mkdirat(place.dir, place.name, mode | 0700) < 0 && errno != EEXIST ? -1 : 0;
-    else if (type != '2')
+    else if (type != TAR_SYMLINK)
         report_warning(self->report, "%s: skipped, as it is a special file", self->name);
     else if (stays_inside(&self->arena, self->link, place.depth))
         result = symlinkat(self->link, place.dir, place.name);
@@ -175,9 +150,10 @@ static int begin_entry(struct untar *self, struct err *err)
     if (self->ended)
         return 0;
     self->left =
-        self->size < 0 || describes_next(header) ? NUMBER(header->size) : (uint64_t)self->size;
+        self->size < 0 || describes_next(header) ? tar_number(header->size) : (uint64_t)self->size;
     self->padding = -self->left % TAR_BLOCK;
-    if (!has_right_checksum(*header) || (describes_next(header) && self->left > EXTRA_MAX))
+    if (tar_number(header->checksum) != tar_header_sum(*header) ||
+        (describes_next(header) && self->left > EXTRA_MAX))
         return err_fail(err, "what came is not a tar archive");
     if (describes_next(header))
         return 0;
@@ -210,11 +186,11 @@ static void read_pax(struct untar *self)
 
 static void end_entry(struct untar *self)
 {
-    if (self->header.type == 'L') {
+    if (self->header.type == TAR_GNU_LONG_NAME) {
         self->name = buf_copy(&self->arena, &self->extra);
-    } else if (self->header.type == 'K') {
+    } else if (self->header.type == TAR_GNU_LONG_LINK) {
         self->link = buf_copy(&self->arena, &self->extra);
-    } else if (self->header.type == 'x') {
+    } else if (self->header.type == TAR_PAX) {
         read_pax(self);
     } else {
         fd_release(&self->file);

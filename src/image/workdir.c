@@ -50,7 +50,7 @@ static void note_entry(json_t *links, const struct tar_header *header)
 
     if (removed)
         json_object_del(links, path_join(&arena, path_parent(&arena, path), removed));
-    else if (header->type == '2' && whole_target)
+    else if (header->type == TAR_SYMLINK && whole_target)
         json_object_set_new(links, path, json_string(header->link));
     else
         json_object_del(links, path);
@@ -60,11 +60,9 @@ static void scan_tar(json_t *links, const char *data, size_t len)
 {
     for (size_t at = 0; at + TAR_BLOCK <= len && data[at];) {
         const struct tar_header *header = (const struct tar_header *)(data + at);
-        char size[sizeof header->size + 1] = {0};
 
-        memcpy(size, header->size, sizeof header->size);
         note_entry(links, header);
-        at += TAR_BLOCK + MIN(strtoull(size, NULL, 8), len);
+        at += TAR_BLOCK + MIN(tar_number(header->size), len);
         at += -at % TAR_BLOCK;
     }
 }
