@@ -89,7 +89,7 @@ static void load_saved(struct registry_auth *auth)
 }
 
 /* A broken login must not stand in the way of a public image, so its error waits. */
-static int put_off(struct registry_auth *auth, struct err *err)
+static int defer_login_problem(struct registry_auth *auth, struct err *err)
 {
     if (err->kind == ERR_INTERRUPTED)
         return -1;
@@ -108,7 +108,7 @@ static int consult_login(struct registry_auth *auth, const char *rejected, struc
         /* With a password in hand, the next request can ask again. */
         if (!auth->given.password)
             auth->login = NULL;
-        return put_off(auth, err);
+        return defer_login_problem(auth, err);
     }
     if (!given.password || text_is(given.password, auth->given.password))
         return 0;
@@ -124,7 +124,7 @@ static int find_credential(struct registry_auth *auth, struct registry_credentia
 {
     *found = auth->given;
     if (!found->password && registry_login_docker(auth->arena, auth->host, found, err) < 0 &&
-        put_off(auth, err) < 0)
+        defer_login_problem(auth, err) < 0)
         return -1;
     conceal_add(found->password);
     conceal_add(found->refresh_token);

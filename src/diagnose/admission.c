@@ -50,7 +50,8 @@ static bool explain_deactivation(struct exam *exam, const json_t *workload)
             duration_format(exam->arena,
                             json_int(workload, 0, "spec", "maximumExecutionTimeSeconds") * SECOND));
     else if (text_mentions(message, " due to "))
-        found_also(exam, "%s", strcasestr(message_of(exam->arena, evicted), " due to ") ?: "");
+        found_also(exam, "%s",
+                   text_or(strcasestr(message_of(exam->arena, evicted), " due to "), ""));
     return found_hint(exam,
                       "cancel it, or queue it again: kubectl -n %s patch workload %s --type merge "
                       "-p '{\"spec\":{\"active\":true}}'",
@@ -74,7 +75,18 @@ static bool explain_provisioning(struct exam *exam, const char *check, const jso
     return found_hint(exam, "see the project's Compute Engine quotas for this region");
 }
 
-static bool check_checks(struct exam *exam, const json_t *workload)
+/* What best tells how a ProvisioningRequest fares. */
+static const json_t *news_of(const json_t *request, const json_t *check)
+{
+    const json_t *failed = object_condition(request, "Failed");
+    const json_t *provisioned = object_any_condition(request, "Provisioned");
+
+    if (failed)
+        return failed;
+    return provisioned ? provisioned : check;
+}
+
+static bool check_admission_checks(struct exam *exam, const json_t *workload)
 {
     int64_t since = condition_time(object_condition(workload, "QuotaReserved"));
     const json_t *request = NULL;
@@ -91,10 +103,7 @@ static bool check_checks(struct exam *exam, const json_t *workload)
         if (text_is(state, "Ready"))
             continue;
         if (text_is(state, "Pending") && request && !object_condition(request, "Provisioned"))
-            return explain_provisioning(exam, name,
-                                        object_condition(request, "Failed")
-                                            ?: object_any_condition(request, "Provisioned") ?: check,
-                                        since);
+            return explain_provisioning(exam, name, news_of(request, check), since);
         if (text_is(state, "Pending") && text_mentions(message, "Waiting for resources"))
             return explain_provisioning(exam, name, check, since);
         found(exam, BLOCKER_ADMISSION_CHECK,
@@ -159,7 +168,7 @@ bool check_admission(struct exam *exam)
                    found(exam, BLOCKER_STARTING, OUTLOOK_WAIT,
                          condition_time(object_condition(workload, "Admitted")),
                          "Queue %s has admitted the job, which is about to start", queue);
-        return check_checks(exam, workload) ||
+        return check_admission_checks(exam, workload) ||
                found(exam, BLOCKER_ADMISSION_CHECK, OUTLOOK_UNKNOWN, 0,
                      "The job has its quota, but is not admitted: %s",
                      message_of(exam->arena, object_any_condition(workload, "Admitted")));

@@ -55,8 +55,8 @@ static bool add_memory_limit(struct exam *exam, const struct role *role, const c
 static bool explain_crashes(struct exam *exam, const struct suspect *suspect,
                             const json_t *container)
 {
-    const json_t *last =
-        json_at(container, "state", "terminated") ?: json_at(container, "lastState", "terminated");
+    const json_t *ended = json_at(container, "state", "terminated");
+    const json_t *last = ended ? ended : json_at(container, "lastState", "terminated");
     const char *name = text_or(json_text(container, "name"), "");
     int count = (int)json_int(container, 0, "restartCount");
 

@@ -5,6 +5,7 @@
 
 /* Controllers try a refused object again at least this often, and each try renews the event. */
 #define RETRY_INTERVAL_MAX (20 * MINUTE)
+#define NO_PRIORITY_CLASS "no PriorityClass with name "
 
 static bool is_recent(const struct exam *exam, const json_t *event)
 {
@@ -17,7 +18,7 @@ static bool blame_namespace_quota(struct exam *exam, const json_t *event)
 
     found(exam, BLOCKER_NAMESPACE_QUOTA, OUTLOOK_UNKNOWN, event_began(event),
           "A ResourceQuota of namespace %s holds the job back: %s", exam->snapshot->namespace,
-          strcasestr(message, "exceeded quota") ?: message);
+          text_or(strcasestr(message, "exceeded quota"), message));
     return found_hint(exam, "it starts if others free enough; see 'kubectl -n %s describe quota'",
                       exam->snapshot->namespace);
 }
@@ -171,12 +172,12 @@ bool check_pod_creation(struct exam *exam)
     json_each (job, snapshot_of(snapshot, PART_JOBS, exam->jobset)) {
         const json_t *event = standing_refusal(exam, job);
         const char *message = message_of(exam->arena, event);
-        const char *class = strstr(message, "no PriorityClass with name "), *rest;
+        const char *class = strstr(message, NO_PRIORITY_CLASS);
 
         if (!event)
             continue;
         if (class) {
-            class = text_cut(exam->arena, strstr(class, "name ") + strlen("name "), ' ', &rest);
+            class = text_cut(exam->arena, class + strlen(NO_PRIORITY_CLASS), ' ', NULL);
             if (snapshot_find(snapshot, PART_POD_PRIORITIES, class))
                 continue;
             return blame_priority(exam, PART_POD_PRIORITIES, "PriorityClass", class);
@@ -189,7 +190,7 @@ bool check_pod_creation(struct exam *exam)
                   ? OUTLOOK_NEVER
                   : OUTLOOK_UNKNOWN,
               event_began(event), "The cluster refuses the job's pods: %s",
-              text_after(message, "Error creating: ") ?: message);
+              text_or(text_after(message, "Error creating: "), message));
         return found_hint(exam, "create what is missing, or change the job and submit it again");
     }
     return false;

@@ -63,6 +63,7 @@ uint64_t diagnose_stage(const struct patient *patient)
 {
     uint64_t trouble = suspect_find(patient->roster, pod_is_troubled).pod != NULL;
 
+    /* The parts take 32 bits, the trouble one and the state three. */
     return (uint64_t)patient->status->restarts << 36 | (uint64_t)patient->status->state << 33 |
            trouble << 32 | diagnose_wants(patient);
 }

@@ -75,10 +75,9 @@ const char *list_some(struct arena *arena, const struct strs *words)
     return strs_abridge(arena, words, LISTED_MAX);
 }
 
-const char *message_of(struct arena *arena, const json_t *holder)
+const char *message_tidy(struct arena *arena, const char *message)
 {
-    char *text = text_trim(arena, text_or(json_text(holder, "message"),
-                                          text_or(json_text(holder, "reason"), "no reason given")));
+    char *text = text_trim(arena, message);
     size_t len = strlen(text);
 
     for (char *at = text; (at = strpbrk(at, "\r\n\t"));)
@@ -91,11 +90,18 @@ const char *message_of(struct arena *arena, const json_t *holder)
     return text;
 }
 
+const char *message_of(struct arena *arena, const json_t *holder)
+{
+    const char *reason = text_or(json_text(holder, "reason"), NO_REASON);
+
+    return message_tidy(arena, text_or(json_text(holder, "message"), reason));
+}
+
 const char *quoted_after(struct arena *arena, const char *text, const char *lead)
 {
-    const char *at = text ? strstr(text, arena_printf(arena, "%s \"", lead)) : NULL, *rest;
+    const char *at = text ? strstr(text, arena_printf(arena, "%s \"", lead)) : NULL;
 
-    return at ? text_cut(arena, at + strlen(lead) + 2, '"', &rest) : NULL;
+    return at ? text_cut(arena, at + strlen(lead) + 2, '"', NULL) : NULL;
 }
 
 int64_t condition_time(const json_t *condition)

@@ -42,7 +42,12 @@ const char *suspect_name(struct arena *arena, const struct suspect *suspect);
 /* The first few, joined by commas, and how many more there are. */
 const char *list_some(struct arena *arena, const struct strs *words);
 
-/* The `message` of a condition, event or state, on one line of bounded length. Never NULL. */
+#define NO_REASON "no reason given"
+
+/* On one line of bounded length, with no full stop. */
+const char *message_tidy(struct arena *arena, const char *message);
+
+/* The tidied `message` of a condition, event or state, or else its `reason`. Never NULL. */
 const char *message_of(struct arena *arena, const json_t *holder);
 
 /* What stands between the double quotes that follow `lead` in `text`, or NULL. */

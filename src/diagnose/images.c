@@ -26,9 +26,8 @@ static const char *cause_of(const struct exam *exam, const json_t *pod, const js
 
     while ((at = strstr(cause, mention)))
         cause = at + strlen(mention);
-    cause = text_after(cause, arena_printf(exam->arena, "%s: ", image)) ?: cause;
-    return message_of(exam->arena,
-                      json_own(exam->arena, json_make("{s:o}", "message", json_lossy(cause))));
+    cause = text_or(text_after(cause, arena_printf(exam->arena, "%s: ", image)), cause);
+    return message_tidy(exam->arena, text_or(cause, NO_REASON));
 }
 
 /* The Google account that the node pulls as, or NULL if that is not known. */

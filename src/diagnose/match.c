@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "model/quantity.h"
 
+#include <string.h>
+
 static bool rule_holds(struct arena *arena, const json_t *rule, const char *value)
 {
     struct strs values = json_to_strs(arena, json_at(rule, "values"));
@@ -13,7 +15,7 @@ static bool rule_holds(struct arena *arena, const json_t *rule, const char *valu
     if (text_among(test, WORDS("In", "NotIn")))
         return listed == text_is(test, "In");
     if (text_among(test, WORDS("Exists", "DoesNotExist")))
-        return !value != text_is(test, "Exists");
+        return (value != NULL) == text_is(test, "Exists");
     return text_is(test, "Gt") ? text_int_or(value, bound) > bound
                                : text_int_or(value, bound) < bound;
 }
@@ -159,14 +161,14 @@ const char *amount_format(struct arena *arena, const char *resource, double amou
         unit++;
     }
 
-    char *text = arena_printf(arena, "%.*f", in_bytes ? 2 : 3, amount), *end = text;
+    const char *text = arena_printf(arena, "%.*f", in_bytes ? 2 : 3, amount);
+    size_t len = strlen(text);
 
-    while (end[1])
-        end++;
-    while (*end == '0')
-        end--;
-    end[*end != '.'] = '\0';
-    return arena_printf(arena, "%s%s", text, units[unit]);
+    while (text[len - 1] == '0')
+        len--;
+    if (text[len - 1] == '.')
+        len--;
+    return arena_printf(arena, "%.*s%s", (int)len, text, units[unit]);
 }
 
 bool amount_exceeds(double a, double b)

@@ -14,7 +14,7 @@ struct search {
     struct exam *exam;
     const struct suspect *suspect;
     const json_t *spec;
-    const char *who, *verdict; /* the scheduler's, or NULL */
+    const char *who, *verdict; /* the scheduler's */
     int64_t since;
     enum outlook if_none; /* the outlook if no node suits */
     struct nodes left;    /* that have passed every test so far */
@@ -326,7 +326,7 @@ static void relay_verdict(const struct search *self)
 static const char *verdict_of(struct arena *arena, const json_t *condition)
 {
     const char *message = message_of(arena, condition);
-    const char *end = strstr(message, ". no new claims") ?: strstr(message, ". preemption:");
+    const char *end = text_or(strstr(message, ". no new claims"), strstr(message, ". preemption:"));
 
     return end ? arena_strndup(arena, message, (size_t)(end - message)) : message;
 }
@@ -348,13 +348,14 @@ bool explain_unscheduled(struct exam *exam, const struct suspect *suspect)
     bool has_autoscaler = event_latest(snapshot_of(exam->snapshot, PART_POD_EVENTS, suspect->pod),
                                        WORDS("TriggeredScaleUp", "NotTriggerScaleUp"));
     struct search self = {
-        exam,
-        suspect,
-        json_at(suspect->pod, "spec"),
-        suspect_name(exam->arena, suspect),
-        verdict_of(exam->arena, refusal),
-        object_created(suspect->pod),
-        has_autoscaler || nodes_may_come(exam->snapshot) ? OUTLOOK_UNKNOWN : OUTLOOK_NEVER,
+        .exam = exam,
+        .suspect = suspect,
+        .spec = json_at(suspect->pod, "spec"),
+        .who = suspect_name(exam->arena, suspect),
+        .verdict = verdict_of(exam->arena, refusal),
+        .since = object_created(suspect->pod),
+        .if_none =
+            has_autoscaler || nodes_may_come(exam->snapshot) ? OUTLOOK_UNKNOWN : OUTLOOK_NEVER,
     };
 
     if (check_gates(&self) || check_claims(exam, suspect) || check_autoscaler(exam, suspect))

@@ -340,13 +340,15 @@ bool explain_quota(struct exam *exam, const json_t *workload)
     const char *local = object_mark(exam->jobset, KUEUE_KEY("queue-name"));
     const char *queue =
         json_text(snapshot_find(snapshot, PART_LOCAL_QUEUES, local), "spec", "clusterQueue");
-    struct claimant self = {exam,
-                            workload,
-                            snapshot_find(snapshot, PART_CLUSTER_QUEUES, queue),
-                            local,
-                            object_any_condition(workload, "QuotaReserved"),
-                            object_created(workload),
-                            json_own(exam->arena, json_object())};
+    struct claimant self = {
+        .exam = exam,
+        .workload = workload,
+        .queue = snapshot_find(snapshot, PART_CLUSTER_QUEUES, queue),
+        .local = local,
+        .said = object_any_condition(workload, "QuotaReserved"),
+        .since = object_created(workload),
+        .taken = json_own(exam->arena, json_object()),
+    };
     struct diagnosis verdict = read_verdict(&self);
     struct trial trial = try_workload(&self);
 

@@ -198,7 +198,10 @@ int docker_save(struct arena *arena, const char *name, struct report *report, st
 
     const json_t *list = fs_read_json(arena, dir, "manifest.json", err);
 
-    if (list ? index_listed(dir, json_array_get(list, 0), err) == 0 : err_catch(err, ERR_NOT_FOUND))
+    /* Without Docker's own list, the archive is taken to be a layout already. */
+    if (!list && err_catch(err, ERR_NOT_FOUND))
         return dir;
-    return err_wrap(err, "docker save");
+    if (!list || index_listed(dir, json_array_get(list, 0), err) < 0)
+        return err_wrap(err, "docker save");
+    return dir;
 }

@@ -37,7 +37,7 @@ struct walker {
 struct image_build {
     struct arena *arena;
     struct names names;
-    struct artifacts *google;
+    struct artifacts *artifacts;
     const struct context *context;
     struct recipe recipe;
     struct push_request push;
@@ -182,7 +182,7 @@ static void open_destination(struct image_build *build, const struct image_reque
         text_is(base->host, repository->host) && !text_is(base->repository, repository->repository);
     const struct registry_access access = {.push = true,
                                            .mount_from = can_mount ? base->repository : NULL,
-                                           .login = &build->google->login};
+                                           .login = &build->artifacts->login};
 
     build->push = (struct push_request){
         .recipe = &build->recipe,
@@ -231,19 +231,29 @@ static int load_from_docker(struct image_build *build, const struct image_reques
     return -1;
 }
 
+static int find_base(struct image_build *build, const struct image_request *request,
+                     struct err *err)
+{
+    const struct names *names = &build->names;
+    const struct registry_access access = {.login = &build->artifacts->login};
+    struct registry *registry = registry_open(build->arena, &names->base, &access);
+    struct base_image *base = &build->recipe.base;
+
+    if (base_image_resolve(build->arena, registry, &names->base, &names->platform, base, err) == 0)
+        return 0;
+    /* With a manifest, the registry has an image of that name, and a local one may be another. */
+    if (base->manifest || err->kind == ERR_INTERRUPTED)
+        return -1;
+    return load_from_docker(build, request, err);
+}
+
 static int resolve_base(struct image_build *build, const struct image_request *request,
                         struct err *err)
 {
     struct arena *arena = build->arena;
     struct recipe *recipe = &build->recipe;
-    const struct names *names = &build->names;
-    struct registry *registry = registry_open(
-        arena, &names->base, &(struct registry_access){.login = &build->google->login});
 
-    if (base_image_resolve(arena, registry, &names->base, &names->platform, &recipe->base, err) <
-            0 &&
-        (recipe->base.manifest || err->kind == ERR_INTERRUPTED ||
-         load_from_docker(build, request, err) < 0))
+    if (find_base(build, request, err) < 0)
         return -1;
 
     const char *workdir = workdir_choose(arena, &recipe->base, request->code->workdir);
@@ -296,7 +306,7 @@ struct image_build *image_prepare(struct arena *arena, const struct image_reques
     struct image_build *build = arena_new(arena, struct image_build);
 
     build->arena = arena;
-    build->google = artifacts_open(arena);
+    build->artifacts = artifacts_open(arena);
     return prepare(build, request, err) < 0 ? NULL : build;
 }
 
@@ -305,7 +315,7 @@ static int push(struct image_build *build, struct push_result *pushed, struct er
 {
     if (push_image(build->arena, &build->push, pushed, err) == 0)
         return 0;
-    if (artifacts_offer_repository(build->google, &build->names.repository, build->push.report,
+    if (artifacts_offer_repository(build->artifacts, &build->names.repository, build->push.report,
                                    err) < 0)
         return -1;
     plan_layers(build);

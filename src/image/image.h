@@ -38,6 +38,8 @@ const char *image_placeholder(struct arena *arena, const struct code *code);
 struct image_build *image_prepare(struct arena *arena, const struct image_request *request,
                                   struct err *err);
 
-/* Offers to create a missing Artifact Registry repository. Call it once. The result lives in the
- * arena that image_prepare() was given. */
+/*
+ * Packs and uploads the image, and offers to create a missing Artifact Registry repository. Call it
+ * once. The result lives in the arena that image_prepare() was given.
+ */
 int image_push(struct image_build *build, struct image_result *result, struct err *err);

@@ -90,8 +90,7 @@ static void unlock_and_tell(struct packer *packer)
     pthread_cond_broadcast(&packer->changed);
 }
 
-/* Waits for a layer to read from, and claims its next piece. Returns NULL when it is time to stop.
- */
+/* Waits for a layer to read from, and claims its next piece. NULL when it is time to stop. */
 static struct task *claim_piece(struct packer *packer, size_t *number)
 {
     struct task *task = NULL;

@@ -7,8 +7,7 @@
 #include "base/arena.h"
 #include "base/report.h"
 
-/* `dir` is an open, empty directory. Special files and outward links are skipped, with a warning.
- */
+/* `dir` is open and empty. Special files and outward links are skipped, with a warning. */
 struct untar *untar_open(struct arena *arena, int dir, struct report *report);
 
 int untar_write(struct untar *untar, const char *data, size_t len, struct err *err);

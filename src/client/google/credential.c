@@ -89,7 +89,8 @@ static int use_metadata(struct credential *credential)
     return 0;
 }
 
-/* These return 1 if their sources are absent. */
+/* What a find_*() returns, besides 0 and -1, if none of its sources is there. */
+#define ABSENT 1
 
 static int find_named(struct arena *arena, const struct gcloud_config *config,
                       struct credential *credential, struct err *err)
@@ -124,7 +125,7 @@ static int find_named(struct arena *arena, const struct gcloud_config *config,
                         "set GOOGLE_APPLICATION_CREDENTIALS to a current credential file, or "
                         "unset it",
                         credential, err);
-    return 1;
+    return ABSENT;
 }
 
 static int find_login(struct arena *arena, const struct gcloud_config *config,
@@ -133,7 +134,7 @@ static int find_login(struct arena *arena, const struct gcloud_config *config,
     const char *account = gcloud_property(config, "core/account"), *source = "gcloud's login";
 
     if (!account)
-        return 1;
+        return ABSENT;
 
     /* gcloud keeps this plain copy beside its SQLite store. */
     const char *path =
@@ -179,9 +180,9 @@ int credential_find(struct arena *arena, const struct gcloud_config *config,
     struct strs accounts = strs_split(arena, text_or(chain, ""), ',');
     int result = find_named(arena, config, credential, err);
 
-    if (result > 0)
+    if (result == ABSENT)
         result = find_login(arena, config, credential, err);
-    if (result > 0)
+    if (result == ABSENT)
         result = find_default(arena, config, credential, err);
     if (result < 0)
         return -1;

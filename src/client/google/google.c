@@ -63,8 +63,8 @@ char *google_identity(struct arena *arena, const struct google *google)
 }
 
 /*
- * The key holds all that decides whose token it is. Tokens that cost nothing to
- * get have none; nor has a VM's, since several VMs may share one home directory.
+ * The key holds all that decides whose token it is. NULL for tokens that are not cached: those that
+ * cost nothing to get, and a VM's, since several VMs may share one home directory.
  */
 static const char *cache_key(struct arena *arena, const struct session *session)
 {

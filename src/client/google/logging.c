@@ -73,7 +73,8 @@ const char *logging_entry_text(struct arena *arena, const json_t *entry)
     const char *text = text_or(json_text(entry, "textPayload"), "");
 
     /* GKE parses lines of JSON, and takes those in glog's format apart into a message and a pid. */
-    if (json_text(fields, "message") && json_object_size(fields) == 1U + !!json_at(fields, "pid"))
+    if (json_text(fields, "message") &&
+        json_object_size(fields) == (json_at(fields, "pid") ? 2U : 1U))
         text = json_text(fields, "message");
     else if (fields)
         text = json_compact(arena, fields);

@@ -164,8 +164,7 @@ int tpu_request_size(const json_t *request)
     return size;
 }
 
-/* Only such a slice has shapes that its type cannot name. A flat one's type also tells its hosts.
- */
+/* Only a slice of three dimensions has shapes that its type cannot name. */
 static bool is_cuboid(const json_t *node)
 {
     const char *topology = text_or(json_text(node, "acceleratorConfig", "topology"), "");
@@ -220,8 +219,9 @@ static struct google_call *start_get(struct arena *arena, struct google *google,
 /* One who may use a node need not be allowed to see requests. */
 static int await_requests(struct google_call *call, bool needed, json_t **reply, struct err *err)
 {
-    return await_if_there(call, reply, err) == 0 || (!needed && err_catch(err, ERR_DENIED)) ? 0
-                                                                                            : -1;
+    if (await_if_there(call, reply, err) == 0)
+        return 0;
+    return !needed && err_catch(err, ERR_DENIED) ? 0 : -1;
 }
 
 int tpu_find(struct arena *arena, struct google *google, const struct tpu_name *name,

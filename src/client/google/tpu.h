@@ -54,7 +54,7 @@ enum tpu_phase {
 
 enum tpu_phase tpu_phase(const struct tpu_pod *pod);
 
-/* Whichever of the node and the request has the state that matters. */
+/* Whichever of the node and the request has the state that matters; NULL if neither exists. */
 const json_t *tpu_speaker(const struct tpu_pod *pod);
 
 /* Whether it is dead, or in a state that Google does not explain, and is not being deleted. */
@@ -84,8 +84,7 @@ int tpu_request_size(const json_t *request);
 /* The settings of the pod's node, or else of the first that its request is for. */
 json_t *tpu_settings(const struct tpu_pod *pod);
 
-/* The request that deletes the pod: its queued request, which takes the node along, if it has one.
- */
+/* The call that deletes the pod's queued request, which takes the node along, or else the node. */
 struct google_request tpu_delete_request(struct arena *arena, const struct tpu_name *name,
                                          const struct tpu_pod *pod);
 

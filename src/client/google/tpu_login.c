@@ -28,7 +28,7 @@ struct strs tpu_addresses(struct arena *arena, const json_t *node, bool internal
     return addresses;
 }
 
-struct visit {
+struct key_delivery {
     struct arena *arena;
     struct google *google;
     const struct tpu_name *name;
@@ -39,12 +39,12 @@ struct visit {
     bool changes_nothing, key_is_new;
 };
 
-static int lacks_key(const struct visit *self, struct err *err)
+static int lacks_key(const struct key_delivery *self, struct err *err)
 {
     return err_set(err, ERR_NOT_FOUND, "%s does not have your SSH key yet", self->name->name);
 }
 
-static int make_key(struct visit *self, struct err *err)
+static int make_key(struct key_delivery *self, struct err *err)
 {
     const char *const *argv =
         WORDS("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self->key_path);
@@ -61,7 +61,7 @@ static int make_key(struct visit *self, struct err *err)
     return result.code ? err_fail(err, "ssh-keygen: %s", text_trim(self->arena, result.err)) : 0;
 }
 
-static int read_key(struct visit *self, struct err *err)
+static int read_key(struct key_delivery *self, struct err *err)
 {
     struct arena *arena = self->arena;
     const char *path = arena_printf(arena, "%s.pub", self->key_path), *text;
@@ -82,7 +82,7 @@ static int read_key(struct visit *self, struct err *err)
     return 0;
 }
 
-static const char *project_metadata(const struct visit *self, const char *key)
+static const char *project_metadata(const struct key_delivery *self, const char *key)
 {
     const json_t *items = json_at(self->project, "commonInstanceMetadata", "items");
 
@@ -107,7 +107,7 @@ static bool profile_has_key(const json_t *profile, const char *public_key)
     return false;
 }
 
-static int use_os_login(struct visit *self, struct err *err)
+static int use_os_login(struct key_delivery *self, struct err *err)
 {
     struct arena *arena = self->arena;
     const char *account = google_account(self->google, err), *project = self->name->project;
@@ -130,7 +130,8 @@ static int use_os_login(struct visit *self, struct err *err)
         request.url = http_query(arena, arena_printf(arena, "%s:importSshPublicKey", user),
                                  "projectId", project);
         request.body = json_own(arena, json_make("{s:o}", "key", json_lossy(self->public_key)));
-        request.idempotent = self->key_is_new = true;
+        request.idempotent = true;
+        self->key_is_new = true;
         profile = json_at(google_send(arena, self->google, &request, err), "loginProfile");
     }
     if (err->kind)
@@ -154,7 +155,7 @@ static bool lists_key(struct arena *arena, const char *keys, const char *entry)
     return false;
 }
 
-static int use_metadata(struct visit *self, struct err *err)
+static int use_metadata(struct key_delivery *self, struct err *err)
 {
     struct arena *arena = self->arena;
     const json_t *metadata = json_at(self->node, "metadata");
@@ -207,8 +208,8 @@ static const char *path_option(struct arena *arena, const char *option, const ch
     return arena_printf(arena, "-o%s=\"%s\"", option, strs_join(arena, &parts, "%%"));
 }
 
-static int pin_host_keys(const struct visit *self, const json_t *reply, struct ssh_host *hosts,
-                         size_t count, struct err *err)
+static int pin_host_keys(const struct key_delivery *self, const json_t *reply,
+                         struct ssh_host *hosts, size_t count, struct err *err)
 {
     struct arena *arena = self->arena;
     const char *id = arena_printf(arena, "tpu.%llu",
@@ -254,14 +255,16 @@ static int await_optional(struct google_call *call, struct err *err)
 struct ssh_host *tpu_login(struct arena *arena, struct google *google, const struct tpu_name *name,
                            const json_t *node, const struct tpu_login *login, struct err *err)
 {
-    struct visit self = {arena,
-                         google,
-                         name,
-                         node,
-                         .report = login->report,
-                         login->user,
-                         path_home(arena, KEY_FILE),
-                         .changes_nothing = login->changes_nothing};
+    struct key_delivery self = {
+        .arena = arena,
+        .google = google,
+        .name = name,
+        .node = node,
+        .report = login->report,
+        .user = login->user,
+        .key_path = path_home(arena, KEY_FILE),
+        .changes_nothing = login->changes_nothing,
+    };
     struct strs addresses = tpu_addresses(arena, node, login->internal_ips);
     struct ssh_host *hosts = arena_array(arena, struct ssh_host, addresses.len);
     struct google_request ask_keys = {
