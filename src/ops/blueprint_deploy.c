@@ -129,8 +129,7 @@ static void note_leftovers(struct blueprint_run *run, struct stage *stage)
 /* Volumes get the addresses of their instances. */
 static int fill_addresses(struct blueprint_run *run, struct stage *stage, struct err *err)
 {
-    wanted_each(each, run, stage)
-    {
+    wanted_each (each, run, stage) {
         if (!(*each)->filestore)
             continue;
 
@@ -177,8 +176,7 @@ static int check_cluster_side(struct blueprint_run *run, struct stage *stage, st
         stage->site.kube = NULL;
         can_ask = false;
     }
-    wanted_each(each, run, stage)
-    {
+    wanted_each (each, run, stage) {
         struct step *step = (*each)->step;
 
         if (!step->addon || !step->action)
@@ -193,7 +191,8 @@ static int check_cluster_side(struct blueprint_run *run, struct stage *stage, st
 static int check_stage(struct blueprint_run *run, struct stage *stage, struct err *err)
 {
     stage->plan.steps.len = 0;
-    wanted_each(each, run, stage) vec_push(stage->plan.arena, &stage->plan.steps, (*each)->step);
+    wanted_each (each, run, stage)
+        vec_push(stage->plan.arena, &stage->plan.steps, (*each)->step);
 
     struct plan cloud = stage_part(stage, is_in_cloud);
 
@@ -207,8 +206,7 @@ static int check_stage(struct blueprint_run *run, struct stage *stage, struct er
     if (preflight_apis(run->blueprint, &cloud, &stage->site, err) < 0 ||
         plan_survey(&cloud, &stage->site, err) < 0 || survey_system_pool(run, stage, err) < 0)
         return -1;
-    wanted_each(each, run, stage)
-    {
+    wanted_each (each, run, stage) {
         const struct step *step = (*each)->step;
 
         if (is_in_cloud(step) && step->live && !step->kind->part &&
@@ -229,8 +227,7 @@ static int record(struct blueprint_run *run, struct stage *stage, struct err *er
     struct group_state *state = &stage->state;
     const json_t *before = json_own(arena, json_deep_copy(state->resources));
 
-    wanted_each(each, run, stage)
-    {
+    wanted_each (each, run, stage) {
         const struct step *step = (*each)->step;
 
         if (!belongs_in_state(arena, step) || (is_object(step) && !stage->site.kube))

@@ -36,8 +36,7 @@ static int check_labels(const json_t *labels, struct err *err)
 static int missing(const struct build *build, const char *name, struct err *err)
 {
     build_fail(build, NULL, err, "needs the setting '%s'", name);
-    module_each(other, build->blueprint)
-    {
+    module_each (other, build->blueprint) {
         if (other != build->module && text_among(name, other->kind->outputs))
             return err_hint(err, "add '%s' to its 'use' list", other->id);
     }
@@ -207,8 +206,7 @@ struct design *design_make(struct blueprint *blueprint, enum manifests manifests
         arena, plan_owner(arena, "blueprint", blueprint->deployment, text_or(project, ""))};
     if (read_labels(blueprint, err) < 0)
         return NULL;
-    module_each(module, blueprint)
-    {
+    module_each (module, blueprint) {
         if (evaluate(blueprint, module, &start, err) < 0)
             return NULL;
     }

@@ -49,18 +49,18 @@ static const struct setting upgrade_fields[] = {
 };
 
 /* What pool_basis() reads, and more that both modules have. */
-#define NODE_ROWS                                                                                  \
-    PROJECT_ROW, LABELS_ROW,                                                                       \
-        {"service_account_email", TYPE_TEXT, NULL, "The account that the nodes run as."},          \
-        {"service_account_scopes", LIST_OF | TYPE_TEXT,                                            \
-         "['https://www.googleapis.com/auth/cloud-platform']", "Its OAuth scopes."},               \
-        {"upgrade_settings", TYPE_RECORD, "{}", "How nodes are upgraded.", upgrade_fields},        \
-        {"enable_private_nodes", TYPE_FLAG, "true", "Nodes have no external address."},            \
-        {"enable_gcfs", TYPE_FLAG, "false", "Stream images."},                                     \
-    {                                                                                              \
-        "additional_networks", LIST_OF | TYPE_RECORD, NULL,                                        \
-            "More interfaces, as the network modules give them.", interface_fields                 \
-    }
+/* clang-format off */
+#define NODE_ROWS \
+    PROJECT_ROW, LABELS_ROW, \
+    {"service_account_email", TYPE_TEXT, NULL, "The account that the nodes run as."}, \
+    {"service_account_scopes", LIST_OF | TYPE_TEXT, \
+     "['https://www.googleapis.com/auth/cloud-platform']", "Its OAuth scopes."}, \
+    {"upgrade_settings", TYPE_RECORD, "{}", "How nodes are upgraded.", upgrade_fields}, \
+    {"enable_private_nodes", TYPE_FLAG, "true", "Nodes have no external address."}, \
+    {"enable_gcfs", TYPE_FLAG, "false", "Stream images."}, \
+    {"additional_networks", LIST_OF | TYPE_RECORD, NULL, \
+     "More interfaces, as the network modules give them.", interface_fields}
+/* clang-format on */
 
 static const struct setting authorized_fields[] = {
     {"cidr_block", TYPE_TEXT, REQUIRED, "The range.", .check = check_range},

@@ -257,17 +257,15 @@ static int check_version(const char *text, struct err *err)
     return err_usage(err, "expected a version such as 0.17.1, not '%s'", text);
 }
 
-#define INSTALL_ROWS(version)                                                                      \
-    {"install", TYPE_FLAG, "false", "Install it, unless the cluster has it in any version."},      \
-    {                                                                                              \
-        "version", TYPE_TEXT, version, "The release.", .check = check_version                      \
-    }
-#define CONTROLLER_ROWS                                                                            \
-    {"controller_cpu", TYPE_TEXT, NULL, "The controller's request and limit.",                     \
-     .check = check_quantity},                                                                     \
-    {                                                                                              \
-        "controller_memory", TYPE_TEXT, NULL, "Likewise.", .check = check_quantity                 \
-    }
+/* clang-format off */
+#define INSTALL_ROWS(version) \
+    {"install", TYPE_FLAG, "false", "Install it, unless the cluster has it in any version."}, \
+    {"version", TYPE_TEXT, version, "The release.", .check = check_version}
+#define CONTROLLER_ROWS \
+    {"controller_cpu", TYPE_TEXT, NULL, "The controller's request and limit.", \
+     .check = check_quantity}, \
+    {"controller_memory", TYPE_TEXT, NULL, "Likewise.", .check = check_quantity}
+/* clang-format on */
 
 static const struct setting kueue_fields[] = {
     INSTALL_ROWS("0.17.1"),

@@ -53,24 +53,12 @@ int check_range(const char *text, struct err *err);
 int check_quantity(const char *text, struct err *err);
 
 /* Rows that many modules have. */
-#define PROJECT_ROW                                                                                \
-    {                                                                                              \
-        "project_id", TYPE_TEXT, REQUIRED, "The project.", .check = check_project                  \
-    }
-#define REGION_ROW                                                                                 \
-    {                                                                                              \
-        "region", TYPE_TEXT, REQUIRED, "The region.", .check = check_region                        \
-    }
-#define DEPLOYMENT_ROW                                                                             \
-    {                                                                                              \
-        "deployment_name", TYPE_TEXT, REQUIRED, "D in the names below."                            \
-    }
-#define LABELS_ROW                                                                                 \
-    {                                                                                              \
-        "labels", MAP_OF | TYPE_TEXT, NULL, "Added to those of `vars.labels`."                     \
-    }
-#define CLUSTER_ROW                                                                                \
-    {                                                                                              \
-        "cluster_id", TYPE_TEXT, REQUIRED,                                                         \
-            "The cluster, as projects/P/locations/L/clusters/NAME.", .check = check_cluster_id     \
-    }
+/* clang-format off */
+#define PROJECT_ROW {"project_id", TYPE_TEXT, REQUIRED, "The project.", .check = check_project}
+#define REGION_ROW {"region", TYPE_TEXT, REQUIRED, "The region.", .check = check_region}
+#define DEPLOYMENT_ROW {"deployment_name", TYPE_TEXT, REQUIRED, "D in the names below."}
+#define LABELS_ROW {"labels", MAP_OF | TYPE_TEXT, NULL, "Added to those of `vars.labels`."}
+#define CLUSTER_ROW \
+    {"cluster_id", TYPE_TEXT, REQUIRED, "The cluster, as projects/P/locations/L/clusters/NAME.", \
+     .check = check_cluster_id}
+/* clang-format on */

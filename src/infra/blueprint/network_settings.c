@@ -1,19 +1,15 @@
 /* The settings of vpc, multivpc and gpu-rdma-vpc. */
 #include "infra/blueprint/network.h"
 
-#define MTU_ROW                                                                                    \
-    {                                                                                              \
-        "mtu", TYPE_COUNT, "8896", "The largest packet, in bytes.", .min = 1300, .max = 8896       \
-    }
-#define ROUTING_ROW(mode)                                                                          \
-    {                                                                                              \
-        "network_routing_mode", TYPE_TEXT, mode, "How far routes are shared.",                     \
-            .choices = WORDS("GLOBAL", "REGIONAL")                                                 \
-    }
-#define NIC_ROW(type)                                                                              \
-    {                                                                                              \
-        "nic_type", TYPE_TEXT, type, "Of the interfaces in the outputs.", .choices = nic_types     \
-    }
+/* clang-format off */
+#define MTU_ROW \
+    {"mtu", TYPE_COUNT, "8896", "The largest packet, in bytes.", .min = 1300, .max = 8896}
+#define ROUTING_ROW(mode) \
+    {"network_routing_mode", TYPE_TEXT, mode, "How far routes are shared.", \
+     .choices = WORDS("GLOBAL", "REGIONAL")}
+#define NIC_ROW(type) \
+    {"nic_type", TYPE_TEXT, type, "Of the interfaces in the outputs.", .choices = nic_types}
+/* clang-format on */
 
 const char *const nic_types[] = {"GVNIC", "VIRTIO_NET", "IDPF", "MRDMA", "IRDMA", NULL};
 
@@ -37,24 +33,23 @@ static const struct setting rule_fields[] = {
 };
 
 /* What a vpc and each network of a multivpc have alike. */
-#define VPC_ROWS                                                                                   \
-    PROJECT_ROW, REGION_ROW, DEPLOYMENT_ROW, MTU_ROW,                                              \
-        {"network_profile", TYPE_TEXT, NULL, "The URL of a network profile."},                     \
-        {"subnetwork_private_access", TYPE_FLAG, "true",                                           \
-         "Private Google Access, on a subnet that `subnetworks` does not list."},                  \
-        {"enable_cloud_router", TYPE_FLAG, "true",                                                 \
-         "Make the router NETWORK-router in each region."},                                        \
-        {"enable_cloud_nat", TYPE_FLAG, "true", "Give the router NAT."},                           \
-        {"ips_per_nat", TYPE_COUNT, "2", "Addresses to reserve for NAT; with 0, Google chooses.",  \
-         .max = 300},                                                                              \
-        {"enable_internal_traffic", TYPE_FLAG, "true",                                             \
-         "Allow TCP, UDP and ICMP from the network's address range."},                             \
-        {"enable_iap_ssh_ingress", TYPE_FLAG, "true", "Allow SSH through Identity-Aware Proxy."},  \
-        {"extra_iap_ports", LIST_OF | TYPE_TEXT, NULL, "More TCP ports to allow through it."},     \
-    {                                                                                              \
-        "allowed_ssh_ip_ranges", LIST_OF | TYPE_TEXT, NULL, "Allow SSH from these ranges.",        \
-            .check = check_range                                                                   \
-    }
+/* clang-format off */
+#define VPC_ROWS \
+    PROJECT_ROW, REGION_ROW, DEPLOYMENT_ROW, MTU_ROW, \
+    {"network_profile", TYPE_TEXT, NULL, "The URL of a network profile."}, \
+    {"subnetwork_private_access", TYPE_FLAG, "true", \
+     "Private Google Access, on a subnet that `subnetworks` does not list."}, \
+    {"enable_cloud_router", TYPE_FLAG, "true", "Make the router NETWORK-router in each region."}, \
+    {"enable_cloud_nat", TYPE_FLAG, "true", "Give the router NAT."}, \
+    {"ips_per_nat", TYPE_COUNT, "2", "Addresses to reserve for NAT; with 0, Google chooses.", \
+     .max = 300}, \
+    {"enable_internal_traffic", TYPE_FLAG, "true", \
+     "Allow TCP, UDP and ICMP from the network's address range."}, \
+    {"enable_iap_ssh_ingress", TYPE_FLAG, "true", "Allow SSH through Identity-Aware Proxy."}, \
+    {"extra_iap_ports", LIST_OF | TYPE_TEXT, NULL, "More TCP ports to allow through it."}, \
+    {"allowed_ssh_ip_ranges", LIST_OF | TYPE_TEXT, NULL, "Allow SSH from these ranges.", \
+     .check = check_range}
+/* clang-format on */
 
 #define VPC_UNSUPPORTED                                                                            \
     "network_description", "delete_default_internet_gateway_routes=false",                         \

@@ -75,8 +75,7 @@ static const struct setting deployment_keys[] = {
 
 struct module *blueprint_module(const struct blueprint *blueprint, const char *id)
 {
-    module_each(module, blueprint)
-    {
+    module_each (module, blueprint) {
         if (text_is(module->id, id))
             return module;
     }
@@ -253,7 +252,8 @@ static int read_all(struct blueprint *blueprint, const struct blueprint_options 
         if (node_is_set(*group) && read_group(blueprint, *group, backend, err) < 0)
             return -1;
     }
-    module_each(module, blueprint) module->group = module_group;
+    module_each (module, blueprint)
+        module->group = module_group;
     return 0;
 }
 

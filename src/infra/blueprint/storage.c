@@ -8,11 +8,11 @@
 #include <ctype.h>
 #include <string.h>
 
-#define MOUNT_ROWS(where, options)                                                                 \
-    {"local_mount", TYPE_TEXT, where, "Where a sample job mounts it."},                            \
-    {                                                                                              \
-        "mount_options", TYPE_TEXT, options, "For a volume made of it."                            \
-    }
+/* clang-format off */
+#define MOUNT_ROWS(where, options) \
+    {"local_mount", TYPE_TEXT, where, "Where a sample job mounts it."}, \
+    {"mount_options", TYPE_TEXT, options, "For a volume made of it."}
+/* clang-format on */
 
 static void output_storage(struct build *build, const char *type, const char *remote)
 {

@@ -32,7 +32,8 @@ static const struct module *find_module(const struct blueprint *blueprint,
         err_usage(err, "module '%s' is in the later group '%s'", id, found->group->name);
         return NULL;
     }
-    module_each(module, blueprint) vec_push(blueprint->arena, &ids, module->id);
+    module_each (module, blueprint)
+        vec_push(blueprint->arena, &ids, module->id);
     vec_push(blueprint->arena, &ids, "vars");
     err_usage(err, "there is no module '%s'", id);
     suggest_name(id, &ids, err);
@@ -167,8 +168,7 @@ static int check_vars_used(const struct blueprint *blueprint, struct report *rep
     struct mentions all = {0};
     struct strs used = {0};
 
-    module_each(module, blueprint)
-    {
+    module_each (module, blueprint) {
         vec_each (each, &module->references)
             vec_push(arena, &all, *each);
     }
@@ -202,8 +202,7 @@ static int check_vars_used(const struct blueprint *blueprint, struct report *rep
 
 int blueprint_wire(struct blueprint *blueprint, struct report *report, struct err *err)
 {
-    module_each(module, blueprint)
-    {
+    module_each (module, blueprint) {
         if (wire_module(blueprint, module, report, err) < 0)
             return -1;
     }
