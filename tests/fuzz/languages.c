@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/yaml.h"
 #include "cmd/plot.h"
+#include "infra/blueprint/assignments.h"
 #include "infra/blueprint/design.h"
 #include "infra/blueprint/folder.h"
 #include "lang/gotmpl.h"

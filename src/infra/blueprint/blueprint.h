@@ -89,10 +89,6 @@ json_t *blueprint_expand(const struct blueprint *blueprint);
 
 struct module *blueprint_module(const struct blueprint *blueprint, const char *id);
 
-/* Reads NAME=VALUE pairs from CSV records into `nodes`. With `typed`, each value is YAML. */
-int assignments_parse(struct arena *arena, const char *flag, const struct strs *records, bool typed,
-                      struct nodes *nodes, struct err *err);
-
 /* Fails unless the reference names a variable. */
 int blueprint_check_variable(const struct blueprint *blueprint, const struct mention *reference,
                              struct err *err);

@@ -3,6 +3,7 @@
 
 #include "infra/blueprint/blueprint.h"
 #include "infra/blueprint/setting.h"
+#include "infra/blueprint/setting_checks.h"
 
 struct build;
 
@@ -40,17 +41,6 @@ int module_check_unsupported(const struct module *module, const char *name, cons
 
 /* The reference page of all modules, in Markdown. */
 char *modules_reference(struct arena *arena);
-
-/* Checks for rows of settings. */
-int check_label_value(const char *text, struct err *err);
-int check_bucket_name(const char *text, struct err *err);
-int check_resource_name(const char *text, struct err *err);
-int check_project(const char *text, struct err *err);
-int check_region(const char *text, struct err *err);
-int check_zone(const char *text, struct err *err);
-int check_cluster_id(const char *text, struct err *err);
-int check_range(const char *text, struct err *err);
-int check_quantity(const char *text, struct err *err);
 
 /* Rows that many modules have. */
 /* clang-format off */

@@ -2,6 +2,7 @@
 #include "infra/blueprint/module.h"
 
 #include "base/text.h"
+#include "infra/blueprint/assignments.h"
 
 #include <ctype.h>
 #include <string.h>

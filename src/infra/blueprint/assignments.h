@@ -1,0 +1,8 @@
+/* The values of --vars and --backend-config. */
+#pragma once
+
+#include "infra/blueprint/node.h"
+
+/* Reads NAME=VALUE pairs from CSV records into `nodes`. With `typed`, each value is YAML. */
+int assignments_parse(struct arena *arena, const char *flag, const struct strs *records, bool typed,
+                      struct nodes *nodes, struct err *err);
