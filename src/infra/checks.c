@@ -56,14 +56,9 @@ static const struct {
     {"managedMachineLearningDiagnosticsConfig.enabled", "ML diagnostics", "1.35.0-gke.3065000"},
 };
 
-static bool predates(const char *version, const char *least)
-{
-    return inventory_predates(&(struct inventory){.version = version}, least);
-}
-
 static int check_version(const char *version, const char *what, const char *least, struct err *err)
 {
-    if (!predates(version, least))
+    if (!version_precedes(version, least))
         return 0;
     err_fail(err, "%s needs GKE %s or later, not %s", what, least, version);
     return err_hint(err, "ask for a newer version, or upgrade the cluster first");
@@ -81,7 +76,7 @@ static int check_rdma_pool(const struct rdma_machine *machine, const json_t *bod
     if (check_version(version, machine->machine_type, machine->least, err) < 0)
         return -1;
     if (!text_among(driver, WORDS("LATEST", "INSTALLATION_DISABLED")) &&
-        predates(version, machine->default_driver))
+        version_precedes(version, machine->default_driver))
         return err_fail(err, "%s needs GPU driver %d, which before GKE %s is only the 'latest' one",
                         machine->machine_type, machine->driver, machine->default_driver);
     if (!text_is(disk, HYPERDISK))

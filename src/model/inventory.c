@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DIGITS "0123456789"
-
 struct inventory inventory_of_gke(struct arena *arena, const json_t *cluster)
 {
     const json_t *addons = json_at(json_keep(arena, cluster), "addonsConfig");
@@ -95,17 +93,21 @@ int64_t inventory_limit(const struct inventory *inventory, enum shape_kind kind,
                     text_or(accelerator, any));
 }
 
-bool inventory_predates(const struct inventory *inventory, const char *version)
+bool version_precedes(const char *first, const char *second)
 {
-    const char *ours = text_or(inventory->version, "");
+    first = text_or(first, "");
+    while (*(first += strcspn(first, DIGITS)) && *(second += strcspn(second, DIGITS))) {
+        long a = strtol(first, NULL, 10), b = strtol(second, NULL, 10);
 
-    while (*(ours += strcspn(ours, DIGITS)) && *(version += strcspn(version, DIGITS))) {
-        long mine = strtol(ours, NULL, 10), theirs = strtol(version, NULL, 10);
-
-        if (mine != theirs)
-            return mine < theirs;
-        ours += strspn(ours, DIGITS);
-        version += strspn(version, DIGITS);
+        if (a != b)
+            return a < b;
+        first += strspn(first, DIGITS);
+        second += strspn(second, DIGITS);
     }
     return false;
+}
+
+bool inventory_predates(const struct inventory *inventory, const char *version)
+{
+    return version_precedes(inventory->version, version);
 }

@@ -81,7 +81,7 @@ static int settle_version(const struct wanted *cluster, struct site *site, struc
 
     vec_each (version, &offered) {
         if (text_starts(*version, cluster->version_prefix) &&
-            (!newest || inventory_predates(&(struct inventory){.version = newest}, *version)))
+            (!newest || version_precedes(newest, *version)))
             newest = *version;
     }
     json_put_text(cluster->step->body, newest, "initialClusterVersion");
