@@ -55,9 +55,9 @@ static int ask(struct arena *arena, const struct plan *plan, struct err *err)
         if (!answer)
             return -1;
         if (text_is(answer, "a"))
-            return VERDICT_APPLY;
+            return DECISION_APPLY;
         if (text_among(answer, WORDS("s", "c")))
-            return *answer == 's' ? VERDICT_STOP : VERDICT_SKIP;
+            return *answer == 's' ? DECISION_STOP : DECISION_SKIP;
         if (text_is(answer, "d"))
             fputs(yaml_format(arena, plan_to_json(plan)), stderr);
     }
@@ -75,7 +75,7 @@ static int review(struct blueprint_run *run, const struct stage *stage, struct e
     vec_each (line, &lines)
         report_notice(call->report, "  %s", *line);
     if (args->approved || call->yes)
-        return VERDICT_APPLY;
+        return DECISION_APPLY;
 
     /* Scripts pipe their answer to gcluster, so under that name a pipe will do. */
     if (asker->destroys && call->program == &muster_program && !isatty(STDIN_FILENO)) {

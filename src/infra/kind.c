@@ -16,6 +16,11 @@ char *link_collection(struct arena *arena, const char *link)
     return arena_strndup(arena, link, (size_t)(path_name(link) - link) - 1);
 }
 
+const char *link_relative(const char *link)
+{
+    return text_or(strstr(link, "projects/"), link);
+}
+
 bool link_same(const char *a, const char *b)
 {
     if (!a || !b)

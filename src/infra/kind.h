@@ -77,6 +77,9 @@ bool kind_is_in_cluster(const struct kind *kind);
 /* What precedes the last slash. */
 char *link_collection(struct arena *arena, const char *link);
 
+/* From "projects/" on, or all of it if it has no such part. */
+const char *link_relative(const char *link);
+
 /* Whether two links, or a link and a bare name, stand for one resource. */
 bool link_same(const char *a, const char *b);
 

@@ -59,11 +59,11 @@ static int review(struct blueprint_run *run, const struct stage *stage, struct e
     vec_each (note, &stage->notes)
         report_warning(run->report, "%s", *note);
     if (run->rehearsal)
-        return VERDICT_SKIP;
+        return DECISION_SKIP;
     if (plan_changes(&stage->plan))
         return run->review(run, stage, err);
     report_notice(run->report, "Group '%s': no changes", stage->state.group->name);
-    return VERDICT_APPLY;
+    return DECISION_APPLY;
 }
 
 static int work(struct blueprint_run *run, const struct procedure *procedure, struct err *err)
@@ -75,20 +75,25 @@ static int work(struct blueprint_run *run, const struct procedure *procedure, st
             return -1;
     }
     vec_each (stage, &run->stages) {
-        int verdict = stale && procedure->check(run, stage, err) < 0 ? -1 : review(run, stage, err);
+        if (stale && procedure->check(run, stage, err) < 0)
+            return -1;
 
-        if (verdict < 0 || verdict == VERDICT_STOP)
-            return verdict < 0 ? -1 : 0;
+        int decision = review(run, stage, err);
+
+        if (decision < 0)
+            return -1;
+        if (decision == DECISION_STOP)
+            return 0;
         if (run->rehearsal)
             continue;
 
         /* The later plans counted on this one, and will be old by the time that it is done. */
         stale |= plan_changes(&stage->plan) > 0;
-        if (verdict == VERDICT_SKIP)
+        if (decision == DECISION_SKIP)
             stage->plan.steps.len = 0;
         else if (procedure->apply(run, stage, err) < 0)
             return -1;
-        stage->finished = verdict == VERDICT_APPLY;
+        stage->finished = decision == DECISION_APPLY;
     }
     return 0;
 }

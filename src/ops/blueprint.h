@@ -3,10 +3,10 @@
 
 #include "infra/blueprint/state.h"
 
-enum verdict {
-    VERDICT_APPLY,
-    VERDICT_SKIP,
-    VERDICT_STOP,
+enum decision {
+    DECISION_APPLY,
+    DECISION_SKIP,
+    DECISION_STOP,
 };
 
 enum rehearsal {
@@ -34,7 +34,7 @@ struct blueprint_run {
     enum rehearsal rehearsal;
     bool adopt, break_lock;
 
-    /* Shows a plan that has changes, and returns a verdict or -1. */
+    /* Shows a plan that has changes, and returns a decision or -1. */
     int (*review)(struct blueprint_run *run, const struct stage *stage, struct err *err);
 
     /* Afterwards, the chosen groups in the order in which they were taken. */

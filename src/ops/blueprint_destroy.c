@@ -23,9 +23,9 @@ static enum rank rank_of(const struct kind *kind)
         return RANK_IN_CLUSTER;
     if (kind == &kind_account || kind == &kind_address || kind == &kind_subnet)
         return RANK_USED;
-    return kind == &kind_cluster   ? RANK_CLUSTER
-           : kind == &kind_network ? RANK_NETWORK
-                                   : RANK_ATTACHED;
+    if (kind == &kind_cluster)
+        return RANK_CLUSTER;
+    return kind == &kind_network ? RANK_NETWORK : RANK_ATTACHED;
 }
 
 static bool is_cluster_or_in_it(const struct step *step)
@@ -47,9 +47,9 @@ static bool is_doomed(const struct step *step)
 static json_t *candidates(const struct blueprint_run *run, const struct stage *stage)
 {
     struct arena *arena = stage->plan.arena;
-    struct group_state all = {.resources = json_own(arena, stage->state.resources
-                                                               ? json_copy(stage->state.resources)
-                                                               : json_array())};
+    json_t *listed = stage->state.resources; /* NULL in an offline rehearsal */
+    struct group_state all = {.resources =
+                                  json_own(arena, listed ? json_copy(listed) : json_array())};
 
     vec_each (each, &run->design->all) {
         if ((*each)->module->group == stage->state.group && !(*each)->step->addon &&

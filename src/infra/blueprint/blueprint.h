@@ -7,6 +7,7 @@
 #include "base/pairs.h"
 #include "base/report.h"
 #include "infra/blueprint/node.h"
+#include "infra/blueprint/setting.h"
 
 struct module {
     const char *id;
@@ -89,11 +90,14 @@ json_t *blueprint_expand(const struct blueprint *blueprint);
 
 struct module *blueprint_module(const struct blueprint *blueprint, const char *id);
 
+/* The evaluated variable that `row` names, which must exist, checked and converted by that row. */
+json_t *blueprint_convert_var(const struct blueprint *blueprint, const struct setting *row,
+                              struct err *err);
+
 /* Fails unless the reference names a variable. */
 int blueprint_check_variable(const struct blueprint *blueprint, const struct mention *reference,
                              struct err *err);
 
-/* Lets an error of the validator `name` (or NULL) stand, or turns it into a warning, or drops it.
- */
+/* Lets an error of the validator `name` (or NULL) stand, makes it a warning, or drops it. */
 int blueprint_judge(const struct blueprint *blueprint, const char *name, struct report *report,
                     struct err *err);

@@ -52,11 +52,6 @@ static const struct copy system_pool_fields[] = {
     {0},
 };
 
-static const char *short_link(const char *link)
-{
-    return text_or(strstr(link, "projects/"), link);
-}
-
 static void set_access(json_t *body, const json_t *in)
 {
     json_put(body, json_true(), IP_ENDPOINTS, "enabled");
@@ -108,8 +103,8 @@ static int set_network(struct build *build, json_t *body, struct err *err)
         return build_fail(build, "enable_multi_networking", err, "additional_networks needs it");
     if (multi && !dataplane)
         return build_fail(build, "enable_dataplane_v2", err, "multi-networking needs it");
-    json_put_text(body, short_link(json_text(in, "network_id")), "network");
-    json_put_text(body, short_link(json_text(in, "subnetwork_self_link")), "subnetwork");
+    json_put_text(body, link_relative(json_text(in, "network_id")), "network");
+    json_put_text(body, link_relative(json_text(in, "subnetwork_self_link")), "subnetwork");
     json_put(body, json_true(), "ipAllocationPolicy", "useIpAliases");
     json_put(body, json_boolean(multi), "networkConfig", "enableMultiNetworking");
     json_put_text(body, dataplane ? "ADVANCED_DATAPATH" : "LEGACY_DATAPATH", "networkConfig",
@@ -121,9 +116,9 @@ static int set_network(struct build *build, json_t *body, struct err *err)
         json_put_text(body, "CHANNEL_STANDARD", "networkConfig", "gatewayApiConfig", "channel");
         json_put(body, json_false(), "addonsConfig", "httpLoadBalancing", "disabled");
     }
-    return check_range_name(build, "pods_ip_range_name", err) < 0
-               ? -1
-               : check_range_name(build, "services_ip_range_name", err);
+    if (check_range_name(build, "pods_ip_range_name", err) < 0)
+        return -1;
+    return check_range_name(build, "services_ip_range_name", err);
 }
 
 static void set_upkeep(json_t *body, const json_t *in)

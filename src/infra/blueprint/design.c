@@ -161,11 +161,7 @@ static int read_labels(struct blueprint *blueprint, struct err *err)
 
     if (!var)
         return 0;
-
-    struct node node = *var;
-
-    node.value = json_at(blueprint->scope.names, "vars", row.name);
-    if (!(blueprint->labels = setting_convert(blueprint->arena, &row, &node, err)))
+    if (!(blueprint->labels = blueprint_convert_var(blueprint, &row, err)))
         return -1;
     if (check_labels(blueprint->labels, err) == 0)
         return 0;

@@ -36,9 +36,12 @@ static int read_file(struct arena *arena, const char *path, const json_t *vars, 
         source.text = render(arena, &source, vars, err);
         source.name = arena_printf(arena, "%s (as rendered)", path);
     }
-    return source.text ? json_array_extend(
-                             objects, yaml_parse(arena, source.text, source.name, YAML_TYPED, err))
-                       : -1;
+    if (!source.text)
+        return -1;
+
+    json_t *documents = yaml_parse(arena, source.text, source.name, YAML_TYPED, err);
+
+    return documents ? json_array_extend(objects, documents) : -1;
 }
 
 static int read_directory(struct arena *arena, const char *path, const json_t *vars,

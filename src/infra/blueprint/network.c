@@ -30,8 +30,7 @@ static struct step *add_network(struct build *build, const char *name)
     json_put_text(network->body, json_text(build->in, "network_routing_mode"), "routingConfig",
                   "routingMode");
     if (profile)
-        json_put_text(network->body, text_or(strstr(profile, "projects/"), profile),
-                      "networkProfile");
+        json_put_text(network->body, link_relative(profile), "networkProfile");
     return build_take(build, network)->step;
 }
 
@@ -175,14 +174,13 @@ static void describe(struct build *build, json_t *out, const struct step *networ
                      const struct step *subnet)
 {
     json_put_text(out, path_name(network->url), "network_name");
-    json_put_text(out, strstr(network->url, "projects/"), "network_id");
-    json_put_text(out,
-                  arena_printf(build->arena, SELF_LINK "%s", strstr(network->url, "projects/")),
+    json_put_text(out, link_relative(network->url), "network_id");
+    json_put_text(out, arena_printf(build->arena, SELF_LINK "%s", link_relative(network->url)),
                   "network_self_link");
     if (!subnet)
         return;
     json_put_text(out, path_name(subnet->url), "subnetwork_name");
-    json_put_text(out, arena_printf(build->arena, SELF_LINK "%s", strstr(subnet->url, "projects/")),
+    json_put_text(out, arena_printf(build->arena, SELF_LINK "%s", link_relative(subnet->url)),
                   "subnetwork_self_link");
     json_put_text(out, json_text(subnet->body, "ipCidrRange"), "subnetwork_address");
 }

@@ -219,15 +219,19 @@ static int await_rollout(const struct step *step, struct site *site, int64_t beg
         const json_t *live = kube_call(&arena, site->kube, "GET", step->url, NULL, err);
         int64_t waited = clock_steady() - began;
 
-        if (live ? has_rolled_out(live) : !err_catch(err, ERR_UNAVAILABLE))
-            return live ? 0 : err_wrap(err, "%s", step->id);
+        if (!live && !err_catch(err, ERR_UNAVAILABLE))
+            return err_wrap(err, "%s", step->id);
+        if (live && has_rolled_out(live))
+            return 0;
         if (waited > ROLLOUT_PATIENCE) {
             err_fail(err, "%s: has not rolled out after %s", step->id,
                      duration_format(&arena, ROLLOUT_PATIENCE));
             return err_hint(err, "look at its pods, or set wait_for_rollout: false");
         }
-        if (!said && (said = waited > 2 * SECOND))
+        if (!said && waited > 2 * SECOND) {
             report_notice(site->report, "Waiting for %s to roll out", step->id);
+            said = true;
+        }
         if (loop_sleep(MIN(100 + waited / 10, 5 * SECOND), err) < 0)
             return -1;
     }

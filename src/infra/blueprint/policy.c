@@ -33,7 +33,7 @@ static int build_policy(struct build *build, struct err *err)
 
         /* Only the beta API has that field. */
         step->url =
-            google_url(build->arena, "compute", "compute/beta/%s", strstr(step->url, "projects/"));
+            google_url(build->arena, "compute", "compute/beta/%s", link_relative(step->url));
     }
     json_put_text(placement, json_text(workload, "accelerator_topology"), "tpu_topology");
     build_output_text(build, "accelerator_topology_mode",

@@ -21,10 +21,12 @@ static int machine_cpus(const char *machine_type)
 /* As Cluster Toolkit does, SMT is off wherever it can be. 0 leaves it to the machine. */
 static int threads_per_core(const char *machine_type, int asked)
 {
-    bool can = machine_cpus(machine_type) >= 2 && !text_starts(machine_type, "t2a-") &&
-               !text_starts(machine_type, "t2d-");
+    bool can_turn_off = machine_cpus(machine_type) >= 2 && !text_starts(machine_type, "t2a-") &&
+                        !text_starts(machine_type, "t2d-");
 
-    return asked ? asked : can;
+    if (asked)
+        return asked;
+    return can_turn_off ? 1 : 0;
 }
 
 json_t *pool_basis(const struct build *build, const char *machine_type)
@@ -134,7 +136,8 @@ static json_t *find_gpus(const struct build *build, const struct shape *shape, s
         const char *type = text_or(json_text(gpu, "type"), own ? own->accelerator : NULL);
         int count = (int)json_int(gpu, 0, "count");
 
-        count = count || !own ? count : own->gpus;
+        if (own && !count)
+            count = own->gpus;
         if (own ? !text_is(type, own->accelerator) || count != own->gpus : !type || !count) {
             build_fail(build, "guest_accelerator", err, "%s %s", shape->machine_type,
                        own ? arena_printf(build->arena, "has %d %s", own->gpus, own->accelerator)

@@ -40,7 +40,7 @@ static int build_bucket(struct build *build, struct err *err)
 {
     const json_t *in = build->in;
     const char *name = bucket_name(build);
-    char *location = arena_strdup(build->arena, json_text(in, "region"));
+    const char *location = text_upper(build->arena, json_text(in, "region"));
 
     if (check_bucket_name(name, err) < 0)
         return build_blame(build, "name_prefix", err);
@@ -48,8 +48,6 @@ static int build_bucket(struct build *build, struct err *err)
         (json_flag(in, "enable_versioning") || !json_flag(in, "uniform_bucket_level_access")))
         return build_fail(build, "enable_hierarchical_namespace", err,
                           "needs uniform access, and no versioning");
-    for (char *c = location; *c; c++)
-        *c = (char)toupper((unsigned char)*c);
 
     json_t *body = json_make("{s:s, s:s, s:s, s:o}", "name", name, "project", build->project,
                              "location", location, "labels", build_labels(build));
@@ -263,11 +261,16 @@ static int build_volume(struct build *build, struct err *err)
     json_put_text(spec, size, "capacity", "storage");
     json_put_text(spec, "Retain", "persistentVolumeReclaimPolicy");
     json_put(spec, json_make("{s:s, s:s}", "namespace", namespace, "name", claim_name), "claimRef");
-    (bucket ? fill_from_bucket : fill_from_filestore)(build, spec, bucket ? bucket : instance);
+    if (bucket) {
+        fill_from_bucket(build, spec, bucket);
+        build_after(build, volume->step, &kind_bucket, bucket_url(arena, bucket));
+    } else {
+        fill_from_filestore(build, spec, instance);
+        build_after(build, volume->step, &kind_filestore, instance);
+    }
     if (instance && !json_text(in, "network_storage", "server_ip"))
         volume->filestore = google_url(arena, "file", "v1/%s", instance);
-    build_after(build, volume->step, bucket ? &kind_bucket : &kind_filestore,
-                bucket ? bucket_url(arena, bucket) : instance);
+
     json_put_text(claim, namespace, "metadata", "namespace");
     json_put_text(claim, volume_name, "spec", "volumeName");
     json_put_text(claim, size, "spec", "resources", "requests", "storage");

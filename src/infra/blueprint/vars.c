@@ -122,14 +122,21 @@ static int evaluate_backend(struct blueprint *blueprint, struct group *group, st
     return 0;
 }
 
+json_t *blueprint_convert_var(const struct blueprint *blueprint, const struct setting *row,
+                              struct err *err)
+{
+    struct node node = *nodes_find(&blueprint->vars, row->name);
+
+    node.value = json_at(blueprint->scope.names, "vars", row->name);
+    return setting_convert(blueprint->arena, row, &node, err);
+}
+
 static int read_deployment_name(struct blueprint *blueprint, struct err *err)
 {
     static const struct setting row = {"deployment_name", TYPE_TEXT, REQUIRED,
                                        .check = check_label_value};
-    struct node node = *nodes_find(&blueprint->vars, row.name);
 
-    node.value = json_at(blueprint->scope.names, "vars", row.name);
-    blueprint->deployment = json_string_value(setting_convert(blueprint->arena, &row, &node, err));
+    blueprint->deployment = json_string_value(blueprint_convert_var(blueprint, &row, err));
     return blueprint->deployment ? 0 : -1;
 }
 

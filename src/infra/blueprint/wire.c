@@ -9,10 +9,11 @@ int blueprint_judge(const struct blueprint *blueprint, const char *name, struct 
     bool skipped =
         blueprint->level == VALIDATION_IGNORE || (name && strs_has(&blueprint->skipped, name));
 
-    if (!skipped && blueprint->level == VALIDATION_ERROR)
-        return err->hint || !name
-                   ? -1
-                   : err_hint(err, "--skip-validators %s turns this check off", name);
+    if (!skipped && blueprint->level == VALIDATION_ERROR) {
+        if (name && !err->hint)
+            err_hint(err, "--skip-validators %s turns this check off", name);
+        return -1;
+    }
     if (!skipped)
         report_warning(report, "%s", err->message);
     err_release(err);
