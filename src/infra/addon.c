@@ -111,7 +111,7 @@ static const char *path_of(struct install *self, const json_t *object, struct er
                              text_or(json_text(object, "metadata", "namespace"), "default")};
 
     if (!known) {
-        const char *path = arena_printf(arena, "/%s/%s", strchr(api, '/') ? "apis" : "api", api);
+        const char *path = kube_api_path(arena, api);
 
         if (!(known = kube_call(arena, self->kube, "GET", path, NULL, err)))
             return NULL;
@@ -148,7 +148,7 @@ static int apply_stage(struct install *self, enum stage stage, struct err *err)
         if (!path)
             return blame(object, err);
         calls[object_at] = kube_start(arena, self->kube, "APPLY",
-                                      kube_query(arena, path, "fieldManager", "muster"), object);
+                                      http_query(arena, path, "fieldManager", "muster"), object);
     }
     json_each (object, objects) {
         if (calls[object_at] && !kube_wait(arena, calls[object_at], err))

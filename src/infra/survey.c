@@ -66,7 +66,7 @@ static int try_objects(struct plan *plan, struct site *site, struct err *err)
 
         struct request request = kind_preview(&calls, step, plan->owner);
 
-        request.url = kube_query(&calls, request.url, "dryRun", "All");
+        request.url = http_query(&calls, request.url, "dryRun", "All");
         trials[i] = exchange_change(&calls, site, step, request);
     }
     for (size_t i = 0; i < plan->steps.len; i++) {

@@ -63,7 +63,7 @@ static int read_pools(struct target *target, struct pools *pools, struct err *er
     }
 
     struct kube_list list = kube_list_start(
-        arena, kube_of(target), kube_query(arena, "/api/v1/nodes", "labelSelector", NODE_GPU));
+        arena, kube_of(target), http_query(arena, "/api/v1/nodes", "labelSelector", NODE_GPU));
     const json_t *nodes = kube_list_all(arena, &list, err);
 
     json_each (node, nodes)

@@ -127,7 +127,7 @@ static int take_census(struct site *site, json_t *pools, struct err *err)
     struct kube_list nodes = kube_list_start(arena, kube, "/api/v1/nodes");
     struct kube_list pods =
         kube_list_start(arena, kube,
-                        kube_query(arena, "/api/v1/pods", "fieldSelector",
+                        http_query(arena, "/api/v1/pods", "fieldSelector",
                                    "status.phase!=Succeeded,status.phase!=Failed"));
 
     return kube_list_each(&nodes, count_node, &census, err) < 0

@@ -198,8 +198,8 @@ static void check_jobset(const struct visit *visit, const json_t *groups)
 static void check_queues(const struct visit *visit, const char *api)
 {
     struct arena *arena = visit->arena;
-    const char *path = kube_path(arena, visit->kube, &(struct kube_kind){api, "localqueues"}, NULL);
-    struct kube_list list = kube_list_start(arena, visit->kube, path);
+    struct kube_list list =
+        kube_list_kind(arena, visit->kube, &(struct kube_kind){api, "localqueues"}, NULL);
     scoped(err) struct err err = {0};
     const json_t *queues = kube_list_all(arena, &list, &err);
     struct strs active = {0};
@@ -247,9 +247,8 @@ void doctor_check_kube(struct doctor *doctor, struct target *target)
     visit.groups = start_get(&visit, "/apis");
     visit.version = start_get(&visit, "/version");
     visit.controllers = start_get(&visit, CONTROLLERS);
-    visit.namespace = start_get(&visit, kube_path(&arena, visit.kube,
-                                                  &(struct kube_kind){"v1", "namespaces", true},
-                                                  visit.kube->namespace));
+    visit.namespace = kube_start_get(
+        &arena, visit.kube, &(struct kube_kind){"v1", "namespaces", true}, visit.kube->namespace);
     for (size_t i = 0; i < ARRAY_LEN(rights); i++)
         visit.reviews[i] = start_review(&visit, &rights[i]);
 

@@ -79,7 +79,7 @@ static int find_all(struct site *site, const char *project, struct reserveds *fo
     json_t *zone;
 
     do {
-        const char *url = kube_query(arena, compute_url(arena, project, "aggregated/reservations"),
+        const char *url = http_query(arena, compute_url(arena, project, "aggregated/reservations"),
                                      "pageToken", token);
         const json_t *page = google_get(arena, site->google, url, err);
         const char *next = text_or(json_text(page, "nextPageToken"), NULL);

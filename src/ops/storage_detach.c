@@ -11,7 +11,6 @@
 #define GONE_PATIENCE MINUTE
 #define GONE_PAUSE 100
 
-static const struct kube_kind claims = {"v1", "persistentvolumeclaims"};
 static const struct kube_kind volumes = {"v1", "persistentvolumes", true};
 static const struct kube_kind classes = {"storage.k8s.io/v1", "storageclasses", true};
 static const struct kube_kind storages = {STORAGE_API, STORAGE_PLURAL, true};
@@ -19,8 +18,7 @@ static const struct kube_kind storages = {STORAGE_API, STORAGE_PLURAL, true};
 int removal_read(struct removal *self, struct err *err)
 {
     struct kube *kube = self->session->site.kube;
-    struct kube_list list =
-        kube_list_start(self->arena, kube, kube_path(self->arena, kube, &volumes, NULL));
+    struct kube_list list = kube_list_kind(self->arena, kube, &volumes, NULL);
 
     self->storages = storage_list(self->session, err);
     self->volumes = self->storages ? kube_list_all(self->arena, &list, err) : NULL;
@@ -158,7 +156,7 @@ static const struct step *plan_unbinding(struct removal *self, const struct stor
 {
     struct arena *arena = self->arena;
     const json_t *volume = removal_volume(self, storage);
-    const char *claim = kube_path(arena, scope, &claims, storage->claim);
+    const char *claim = kube_path(arena, scope, &kube_claims, storage->claim);
     const char *holder = json_text(volume, "spec", "claimRef", "name");
     const struct step *step = NULL;
 

@@ -23,8 +23,7 @@ const json_t *workloads_read_kueue(struct target *target, const char *plural, bo
     for (size_t i = 0; i < KUEUE_VERSIONS; i++) {
         struct kube *kube = kube_of(target);
         struct kube_kind kind = {kueue_versions[i], plural, cluster_wide};
-        struct kube_list list =
-            kube_list_start(target->arena, kube, kube_path(target->arena, kube, &kind, NULL));
+        struct kube_list list = kube_list_kind(target->arena, kube, &kind, NULL);
         const json_t *items = kube_list_all(target->arena, &list, err);
 
         if (items || !err_catch(err, ERR_NOT_FOUND))
@@ -184,8 +183,7 @@ int workloads_list(struct target *target, struct workload_rows *rows, struct err
     const json_t *workloads, *objects = NULL;
 
     if (kube_target_is(target))
-        pathways = kube_list_start(arena, kube_of(target),
-                                   kube_path(arena, kube_of(target), &pathways_jobs, NULL));
+        pathways = kube_list_kind(arena, kube_of(target), &pathways_jobs, NULL);
     if (select_matching(target, arena, &(struct job_filter){0}, &jobs, err) < 0 ||
         (!(workloads = workloads_read_kueue(target, "workloads", false, err)) &&
          do_without(target, "Workloads", err) < 0))

@@ -12,15 +12,21 @@
 const struct kube_kind kube_priority_classes = {"scheduling.k8s.io/v1", "priorityclasses", true};
 const struct kube_kind kube_pods = {"v1", "pods"};
 const struct kube_kind kube_secrets = {"v1", "secrets"};
+const struct kube_kind kube_claims = {"v1", "persistentvolumeclaims"};
 const struct kube_kind kube_jobs = {"batch/v1", "jobs"};
 const struct kube_kind kube_jobsets = {"jobset.x-k8s.io/v1alpha2", "jobsets"};
+
+char *kube_api_path(struct arena *arena, const char *api)
+{
+    return arena_printf(arena, "/%s/%s", strchr(api, '/') ? "apis" : "api", api);
+}
 
 char *kube_path(struct arena *arena, const struct kube *kube, const struct kube_kind *kind,
                 const char *name)
 {
     scoped(buf) struct buf path = {0};
 
-    buf_printf(&path, "/%s/%s", strchr(kind->api, '/') ? "apis" : "api", kind->api);
+    buf_puts(&path, kube_api_path(arena, kind->api));
     if (!kind->cluster_wide)
         buf_printf(&path, "/namespaces/%s", text_url_encode(arena, kube->namespace));
     buf_printf(&path, "/%s", kind->plural);
@@ -34,14 +40,6 @@ char *kube_create_path(struct arena *arena, const struct kube *kube, const struc
 {
     return arena_printf(arena, "%s?fieldManager=muster&fieldValidation=Strict%s",
                         kube_path(arena, kube, kind, NULL), trial ? "&dryRun=All" : "");
-}
-
-const char *kube_query(struct arena *arena, const char *path, const char *key, const char *value)
-{
-    if (!value)
-        return path;
-    return arena_printf(arena, "%s%c%s=%s", path, strchr(path, '?') ? '&' : '?', key,
-                        text_url_encode(arena, value));
 }
 
 struct http_request kube_request(struct arena *arena, struct kube *kube, const char *path)
@@ -159,6 +157,18 @@ json_t *kube_call(struct arena *arena, struct kube *kube, const char *method, co
     return kube_wait(arena, kube_start(&scratch, kube, method, path, body), err);
 }
 
+struct http_call *kube_start_get(struct arena *arena, struct kube *kube,
+                                 const struct kube_kind *kind, const char *name)
+{
+    return kube_start(arena, kube, "GET", kube_path(arena, kube, kind, name), NULL);
+}
+
+json_t *kube_get(struct arena *arena, struct kube *kube, const struct kube_kind *kind,
+                 const char *name, struct err *err)
+{
+    return kube_call(arena, kube, "GET", kube_path(arena, kube, kind, name), NULL, err);
+}
+
 struct http_call *kube_start_delete(struct arena *arena, struct kube *kube, const char *path,
                                     const char *uid)
 {
@@ -170,13 +180,21 @@ struct http_call *kube_start_delete(struct arena *arena, struct kube *kube, cons
 
 const char *kube_page_path(struct arena *arena, const char *path, const char *token)
 {
-    return kube_query(arena, kube_query(arena, path, "limit", PAGE_SIZE), "continue", token);
+    return http_query(arena, http_query(arena, path, "limit", PAGE_SIZE), "continue", token);
 }
 
 struct kube_list kube_list_start(struct arena *arena, struct kube *kube, const char *path)
 {
     return (struct kube_list){
         kube, path, kube_start(arena, kube, "GET", kube_page_path(arena, path, NULL), NULL)};
+}
+
+struct kube_list kube_list_kind(struct arena *arena, struct kube *kube,
+                                const struct kube_kind *kind, const char *selector)
+{
+    const char *path = kube_path(arena, kube, kind, NULL);
+
+    return kube_list_start(arena, kube, http_query(arena, path, "labelSelector", selector));
 }
 
 json_t *kube_wait_page(struct arena *arena, struct http_call *call, struct err *err)

@@ -19,8 +19,11 @@ struct kube_kind {
     bool cluster_wide;
 };
 
-extern const struct kube_kind kube_pods, kube_secrets, kube_jobs, kube_jobsets,
+extern const struct kube_kind kube_pods, kube_secrets, kube_claims, kube_jobs, kube_jobsets,
     kube_priority_classes;
+
+/* Where the kinds of an API, such as "v1" or "batch/v1", are listed and served. */
+char *kube_api_path(struct arena *arena, const char *api);
 
 /* The path of an object in the client's namespace, or of their collection if `name` is NULL. */
 char *kube_path(struct arena *arena, const struct kube *kube, const struct kube_kind *kind,
@@ -29,9 +32,6 @@ char *kube_path(struct arena *arena, const struct kube *kube, const struct kube_
 /* Where to POST a new object, for strict validation. A trial changes nothing. */
 char *kube_create_path(struct arena *arena, const struct kube *kube, const struct kube_kind *kind,
                        bool trial);
-
-/* Adds a parameter to a path's query, unless `value` is NULL. */
-const char *kube_query(struct arena *arena, const char *path, const char *key, const char *value);
 
 /* A GET of `path` with the client's credentials, for callers that stream the reply. */
 struct http_request kube_request(struct arena *arena, struct kube *kube, const char *path);
@@ -46,6 +46,12 @@ json_t *kube_wait(struct arena *arena, struct http_call *call, struct err *err);
 /* kube_start() and kube_wait(). */
 json_t *kube_call(struct arena *arena, struct kube *kube, const char *method, const char *path,
                   const json_t *body, struct err *err);
+
+/* kube_start() and kube_call() for a GET of one object. */
+struct http_call *kube_start_get(struct arena *arena, struct kube *kube,
+                                 const struct kube_kind *kind, const char *name);
+json_t *kube_get(struct arena *arena, struct kube *kube, const struct kube_kind *kind,
+                 const char *name, struct err *err);
 
 /* Fails with the message of a finished call that did not succeed. */
 int kube_refusal(const struct http_call *call, struct err *err);
@@ -74,6 +80,10 @@ const char *kube_page_path(struct arena *arena, const char *path, const char *to
 json_t *kube_wait_page(struct arena *arena, struct http_call *call, struct err *err);
 
 struct kube_list kube_list_start(struct arena *arena, struct kube *kube, const char *path);
+
+/* The same for the objects of a kind that match a label selector, or with NULL, for all. */
+struct kube_list kube_list_kind(struct arena *arena, struct kube *kube,
+                                const struct kube_kind *kind, const char *selector);
 
 /* Calls `visit` for each item, which is freed with its page unless `visit` keeps a reference. */
 int kube_list_each(const struct kube_list *list, void (*visit)(json_t *item, void *context),

@@ -121,10 +121,10 @@ static void start_call(struct watcher *self)
         self->call = kube_start(arena, self->kube, "GET", path, NULL);
         return;
     }
-    path = kube_query(arena, path, "watch", "true");
-    path = kube_query(arena, path, "allowWatchBookmarks", "true");
-    path = kube_query(arena, path, "timeoutSeconds", WATCH_SECONDS);
-    path = kube_query(arena, path, "resourceVersion", buf_text(&self->version));
+    path = http_query(arena, path, "watch", "true");
+    path = http_query(arena, path, "allowWatchBookmarks", "true");
+    path = http_query(arena, path, "timeoutSeconds", WATCH_SECONDS);
+    path = http_query(arena, path, "resourceVersion", buf_text(&self->version));
 
     struct http_request request = kube_request(arena, self->kube, path);
 

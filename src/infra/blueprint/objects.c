@@ -183,8 +183,7 @@ int objects_locate(struct design *design, const struct group *group, struct kube
         if (!is_object_of(*each, group) || !(*each)->namespace)
             continue;
         if (!json_object_get(by_api, api)) {
-            const char *path =
-                arena_printf(arena, "/%s/%s", strchr(api, '/') ? "apis" : "api", api);
+            const char *path = kube_api_path(arena, api);
             json_t *served = kube_call(arena, kube, "GET", path, NULL, err);
 
             if (!served && !err_catch(err, ERR_NOT_FOUND))

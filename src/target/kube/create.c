@@ -57,8 +57,7 @@ static int await_clearing(struct target *target, const char *name, struct err *e
         scoped(arena) struct arena arena = {0};
         scoped(err) struct err unknown = {0};
         struct leftovers left = leftovers_start(&arena, kube, name);
-        const json_t *old = kube_call(&arena, kube, "GET",
-                                      kube_path(&arena, kube, &kube_jobsets, name), NULL, &unknown);
+        const json_t *old = kube_get(&arena, kube, &kube_jobsets, name, &unknown);
         int64_t waited = clock_steady() - began;
 
         /* A JobSet that is not being deleted is a rival's, which the create will report. */
@@ -127,8 +126,7 @@ static json_t *recover(struct target *target, struct arena *arena, const json_t 
         return NULL;
     loop_resume();
 
-    json_t *live =
-        kube_call(arena, kube, "GET", kube_path(arena, kube, &kube_jobsets, name), NULL, &second);
+    json_t *live = kube_get(arena, kube, &kube_jobsets, name, &second);
 
     if (live &&
         text_is(object_mark(live, SUBMIT_ANNOTATION), object_mark(jobset, SUBMIT_ANNOTATION))) {

@@ -176,7 +176,7 @@ int kube_follow(struct target *target, struct arena *arena, struct follow *follo
     scoped(follower) struct follower self = {target, follow, .explainer = {target, follow}};
     struct kube *kube = kube_of(target);
     const char *by_name =
-        kube_query(&self.arena, kube_path(&self.arena, kube, &kube_jobsets, NULL), "fieldSelector",
+        http_query(&self.arena, kube_path(&self.arena, kube, &kube_jobsets, NULL), "fieldSelector",
                    arena_printf(&self.arena, "metadata.name=%s", follow->name));
 
     self.jobsets = kube_watch_start(&self.arena, kube, by_name, NULL);

@@ -88,8 +88,8 @@ static void ask(struct gathering *self, enum part part)
                              source->scope != IN_NAMESPACE && !reading->narrowed};
     const char *path = kube_path(page, self->kube, &kind, NULL);
 
-    path = kube_query(page, path, "fieldSelector", source->fields);
-    path = kube_query(page, path, "labelSelector", labels_for(self, page, part));
+    path = http_query(page, path, "fieldSelector", source->fields);
+    path = http_query(page, path, "labelSelector", labels_for(self, page, part));
     reading->call =
         kube_start(page, self->kube, "GET", kube_page_path(page, path, reading->token), NULL);
 }

@@ -208,7 +208,7 @@ static void probe_cluster(struct inspection *self)
         {"AdmissionChecks", KUEUE_PATH "/admissionchecks", .optional = true},
         {"Workloads", KUEUE_PATH "/workloads", .digest = digest_workloads, .optional = true},
         {"Events",
-         kube_query(self->arena, local_path(self, "/api/v1", "events"), "fieldSelector",
+         http_query(self->arena, local_path(self, "/api/v1", "events"), "fieldSelector",
                     self->name ? NULL : "type=Warning"),
          .digest = digest_events},
     };

@@ -13,7 +13,7 @@
 const char *kube_children_path(struct arena *arena, const struct kube *kube,
                                const struct kube_kind *kind, const char *name)
 {
-    return kube_query(arena, kube_path(arena, kube, kind, NULL), "labelSelector",
+    return http_query(arena, kube_path(arena, kube, kind, NULL), "labelSelector",
                       arena_printf(arena, JOBSET_KEY("jobset-name") "=%s", name));
 }
 
@@ -36,8 +36,7 @@ const json_t *kube_read_tally(struct target *target, struct arena *arena,
 
     const char *name =
         arena_printf(arena, "%s-%s-0", job->status.name, job->roster.layout.roles.items->name);
-    const json_t *child =
-        kube_call(arena, kube, "GET", kube_path(arena, kube, &kube_jobs, name), NULL, &unread);
+    const json_t *child = kube_get(arena, kube, &kube_jobs, name, &unread);
 
     return pod_attempt(child, job->status.id, job->status.created) < 0 ? NULL
                                                                        : json_at(child, "status");
@@ -54,8 +53,7 @@ static json_t *get_jobset(struct target *target, struct arena *arena, const char
                           struct err *err)
 {
     struct kube *kube = kube_of(target);
-    json_t *jobset =
-        kube_call(arena, kube, "GET", kube_path(arena, kube, &kube_jobsets, name), NULL, err);
+    json_t *jobset = kube_get(arena, kube, &kube_jobsets, name, err);
 
     if (!jobset && err->kind == ERR_NOT_FOUND)
         target_no_such_job(target, name, err);

@@ -83,9 +83,7 @@ static int read_each(struct kube *kube, const struct kube_kind *kind, const char
                      void (*visit)(json_t *, void *), struct listing *self, struct err *err)
 {
     scoped(arena) struct arena arena = {0};
-    const char *path =
-        kube_query(&arena, kube_path(&arena, kube, kind, NULL), "labelSelector", selector);
-    struct kube_list list = kube_list_start(&arena, kube, path);
+    struct kube_list list = kube_list_kind(&arena, kube, kind, selector);
 
     return kube_list_each(&list, visit, self, err);
 }

@@ -108,8 +108,8 @@ static void start_call(struct log_stream *stream, bool growing)
 
     int64_t since = log_cursor_rewind(&stream->cursor);
 
-    path = kube_query(arena, path, "sinceTime", since ? clock_format(arena, since) : NULL);
-    path = kube_query(arena, path, "follow", follows ? "true" : NULL);
+    path = http_query(arena, path, "sinceTime", since ? clock_format(arena, since) : NULL);
+    path = http_query(arena, path, "follow", follows ? "true" : NULL);
 
     struct http_request request = kube_request(arena, stream->kube, path);
 

@@ -13,9 +13,7 @@ const char *const kueue_versions[] = {KUEUE_API, KUEUE_OLD_API};
 static struct http_call *start_get(struct preflight *self, const struct kube_kind *kind,
                                    const char *name)
 {
-    struct kube *kube = kube_of(self->target);
-
-    return kube_start(self->arena, kube, "GET", kube_path(self->arena, kube, kind, name), NULL);
+    return kube_start_get(self->arena, kube_of(self->target), kind, name);
 }
 
 static struct http_call *start_trial(struct preflight *self, const struct kube_kind *kind,
@@ -30,12 +28,12 @@ static struct http_call *start_trial(struct preflight *self, const struct kube_k
 struct leftovers leftovers_start(struct arena *arena, struct kube *kube, const char *name)
 {
     const char *jobs = kube_children_path(arena, kube, &kube_jobs, name);
-    const char *pods = kube_query(arena, kube_children_path(arena, kube, &kube_pods, name),
+    const char *pods = http_query(arena, kube_children_path(arena, kube, &kube_pods, name),
                                   "fieldSelector", "status.phase=Running");
 
     return (struct leftovers){
-        kube_start(arena, kube, "GET", kube_query(arena, jobs, "limit", "1"), NULL),
-        kube_start(arena, kube, "GET", kube_query(arena, pods, "limit", "1"), NULL),
+        kube_start(arena, kube, "GET", http_query(arena, jobs, "limit", "1"), NULL),
+        kube_start(arena, kube, "GET", http_query(arena, pods, "limit", "1"), NULL),
     };
 }
 
@@ -69,7 +67,7 @@ struct preflight preflight_start(struct arena *arena, struct target *target, con
         struct kube_kind queues = {kueue_versions[i], "localqueues"};
         struct kube_kind priorities = {kueue_versions[i], "workloadpriorityclasses", true};
 
-        self.queues[i] = kube_list_start(arena, kube, kube_path(arena, kube, &queues, NULL));
+        self.queues[i] = kube_list_kind(arena, kube, &queues, NULL);
         self.queue_priorities[i] =
             job->priority ? start_get(&self, &priorities, job->priority) : NULL;
     }

@@ -14,7 +14,7 @@ struct records records_start(struct target *target)
     struct records records = {0};
 
     if (!gke)
-        records.list = kube_list_start(arena, kube, kube_path(arena, kube, &config_maps, NULL));
+        records.list = kube_list_kind(arena, kube, &config_maps, NULL);
     for (size_t i = 0; gke && i < ARRAY_LEN(suffixes); i++) {
         const char *name = arena_printf(arena, "%s%s", gke->name.cluster, suffixes[i]);
 

@@ -170,8 +170,7 @@ static bool has_own_priorities(struct target *target)
 {
     scoped(err) struct err unread = {0};
     struct kube *kube = kube_of(target);
-    struct kube_list list = kube_list_start(
-        target->arena, kube, kube_path(target->arena, kube, &kube_priority_classes, NULL));
+    struct kube_list list = kube_list_kind(target->arena, kube, &kube_priority_classes, NULL);
 
     json_each (class, kube_list_all(target->arena, &list, &unread)) {
         if (!text_starts(object_name(class), "system-") && !text_starts(object_name(class), "gke-"))

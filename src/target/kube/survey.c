@@ -9,7 +9,6 @@
 #define GKE_NETWORKING "networking.gke.io/v1"
 
 static const struct kube_kind nodes = {"v1", "nodes", true};
-static const struct kube_kind claims = {"v1", "persistentvolumeclaims"};
 static const struct kube_kind networks = {GKE_NETWORKING, "networks", true};
 static const struct kube_kind parameter_sets = {GKE_NETWORKING, "gkenetworkparamsets", true};
 static const struct kube_kind checkpoint_configs = {"checkpointing.gke.io/v1",
@@ -36,12 +35,7 @@ void survey_assume(struct survey *self)
 static struct kube_list start_list(struct survey *self, const struct kube_kind *kind,
                                    const char *selector)
 {
-    struct arena *arena = self->target->arena;
-    struct kube *kube = kube_of(self->target);
-
-    return kube_list_start(
-        arena, kube,
-        kube_query(arena, kube_path(arena, kube, kind, NULL), "labelSelector", selector));
+    return kube_list_kind(self->target->arena, kube_of(self->target), kind, selector);
 }
 
 static struct kueue_list start_kueue_list(struct survey *self, const char *plural)
@@ -120,12 +114,10 @@ void survey_start(struct survey *self)
     if (job->checkpointing)
         self->checkpoint_configs = start_list(self, &checkpoint_configs, NULL);
     self->cluster_queues = start_kueue_list(self, "clusterqueues");
-    vec_each (mount, &job->mounts) {
-        const char *path =
-            mount->kind == MOUNT_CLAIM ? kube_path(arena, kube, &claims, mount->name) : NULL;
-
-        vec_push(arena, &self->claims, path ? kube_start(arena, kube, "GET", path, NULL) : NULL);
-    }
+    vec_each (mount, &job->mounts)
+        vec_push(arena, &self->claims,
+                 mount->kind == MOUNT_CLAIM ? kube_start_get(arena, kube, &kube_claims, mount->name)
+                                            : NULL);
     if (job->storage_names.len || !job->no_auto_mount)
         self->storages = attached_start(self->target);
     if (job->dialect->reads_records)
