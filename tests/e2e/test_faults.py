@@ -149,6 +149,15 @@ def test_json_that_is_no_object_of_kubernetes_is_not_taken_for_one(muster, ident
                 assert_told(lured(*words_of(command), code=1), "not the JSON of a Kubernetes")
 
 
+def test_a_list_that_repeats_a_page_is_neither_endless_nor_whole(muster, identity):
+    page = {"items": [], "metadata": {"continue": "again"}}
+    with Hostile(lambda request: request.reply(200, page), identity[0]) as server:
+        lured = server.lure(muster, identity[1])
+        for command in ("job list", "job wait", "queues"):
+            result = lured(*words_of(command), code=CODES.get(command, 1))
+            assert_told(result, "the same page again and again")
+
+
 def test_a_nul_in_one_object_does_not_spoil_the_list(muster, identity):
     jobset = {"metadata": {"name": "j", "uid": "u", "annotations": {"a": "\0 \\u0000"}}}
     with Hostile(lambda request: request.reply(200, {"items": [jobset]}), identity[0]) as server:

@@ -178,15 +178,22 @@ struct http_call *kube_start_delete(struct arena *arena, struct kube *kube, cons
     return kube_start(arena, kube, "DELETE", path, options);
 }
 
-const char *kube_page_path(struct arena *arena, const char *path, const char *token)
+struct http_call *kube_start_page(struct arena *arena, struct kube *kube, const char *path,
+                                  const char *token)
 {
-    return http_query(arena, http_query(arena, path, "limit", PAGE_SIZE), "continue", token);
+    path = http_query(arena, path, "limit", PAGE_SIZE);
+    path = http_query(arena, path, "continue", text_or(token, NULL));
+    return kube_start(arena, kube, "GET", path, NULL);
+}
+
+const char *kube_next_page(const json_t *page)
+{
+    return text_or(json_text(page, "metadata", "continue"), NULL);
 }
 
 struct kube_list kube_list_start(struct arena *arena, struct kube *kube, const char *path)
 {
-    return (struct kube_list){
-        kube, path, kube_start(arena, kube, "GET", kube_page_path(arena, path, NULL), NULL)};
+    return (struct kube_list){kube, path, kube_start_page(arena, kube, path, NULL)};
 }
 
 struct kube_list kube_list_kind(struct arena *arena, struct kube *kube,
@@ -197,14 +204,20 @@ struct kube_list kube_list_kind(struct arena *arena, struct kube *kube,
     return kube_list_start(arena, kube, http_query(arena, path, "labelSelector", selector));
 }
 
-json_t *kube_wait_page(struct arena *arena, struct http_call *call, struct err *err)
+json_t *kube_wait_page(struct arena *arena, struct http_call *call, const char *token,
+                       struct err *err)
 {
     if (http_wait(call, err) < 0)
         return NULL;
 
     json_t *expired = call->status == 410 ? http_json(arena, call) : NULL;
+    json_t *page = kube_next_page(expired) ? expired : kube_wait(arena, call, err);
 
-    return json_text(expired, "metadata", "continue") ? expired : kube_wait(arena, call, err);
+    if (text_is(kube_next_page(page), token)) {
+        err_fail(err, "the server sends the same page again and again");
+        return NULL;
+    }
+    return page;
 }
 
 int kube_list_each(const struct kube_list *list, void (*visit)(json_t *item, void *context),
@@ -214,22 +227,17 @@ int kube_list_each(const struct kube_list *list, void (*visit)(json_t *item, voi
 
     do {
         scoped(arena) struct arena arena = {0};
-        const char *path = kube_page_path(&arena, list->path, token.data);
-        struct http_call *call =
-            token.len ? kube_start(&arena, list->kube, "GET", path, NULL) : list->first_page;
-        const json_t *page = kube_wait_page(&arena, call, err);
+        struct http_call *call = token.len
+                                     ? kube_start_page(&arena, list->kube, list->path, token.data)
+                                     : list->first_page;
+        const json_t *page = kube_wait_page(&arena, call, token.data, err);
 
         if (!page)
             return -1;
         json_each (item, json_at(page, "items"))
             visit(item, context);
-
-        const char *next = text_or(json_text(page, "metadata", "continue"), "");
-
-        if (*next && text_is(next, token.data))
-            return err_fail(err, "the server sends the same page again and again");
         buf_truncate(&token, 0);
-        buf_puts(&token, next);
+        buf_puts(&token, text_or(kube_next_page(page), ""));
     } while (token.len);
     return 0;
 }

@@ -70,14 +70,20 @@ struct kube_list {
     struct http_call *first_page;
 };
 
-/* The path of one page; `token` is NULL for the first. */
-const char *kube_page_path(struct arena *arena, const char *path, const char *token);
+/* Asks for one page. `token` is NULL or "" for the first, and then what the page before gave. */
+struct http_call *kube_start_page(struct arena *arena, struct kube *kube, const char *path,
+                                  const char *token);
 
 /*
- * kube_wait() for a page. A token expires within minutes; the server then offers one that goes on
- * from the same place in a newer list, which is given as a page with no items.
+ * kube_wait() for the page of `token`. Fails if that page leads back to itself. A token expires
+ * within minutes; the server then offers one that goes on from the same place in a newer list,
+ * which is given as a page with no items.
  */
-json_t *kube_wait_page(struct arena *arena, struct http_call *call, struct err *err);
+json_t *kube_wait_page(struct arena *arena, struct http_call *call, const char *token,
+                       struct err *err);
+
+/* The token of the next page, or NULL after the last. */
+const char *kube_next_page(const json_t *page);
 
 struct kube_list kube_list_start(struct arena *arena, struct kube *kube, const char *path);
 

@@ -117,8 +117,7 @@ static void start_call(struct watcher *self)
 
     self->watch.due = NEVER;
     if (self->listed) {
-        path = kube_page_path(arena, path, text_or(self->token.data, NULL));
-        self->call = kube_start(arena, self->kube, "GET", path, NULL);
+        self->call = kube_start_page(arena, self->kube, path, self->token.data);
         return;
     }
     path = http_query(arena, path, "watch", "true");
@@ -153,13 +152,13 @@ static void finish_list(struct watcher *self)
 static int take_page(struct watcher *self, struct err *err)
 {
     scoped(arena) struct arena arena = {0};
-    const json_t *page = kube_wait(&arena, self->call, err);
+    const json_t *page = kube_wait_page(&arena, self->call, self->token.data, err);
 
     if (!page)
         return -1;
     json_each (item, json_at(page, "items"))
         store(self, self->listed, item);
-    set_text(&self->token, json_text(page, "metadata", "continue"));
+    set_text(&self->token, kube_next_page(page));
     set_text(&self->version, json_text(page, "metadata", "resourceVersion"));
     if (!self->token.len)
         finish_list(self);

@@ -90,15 +90,14 @@ static void ask(struct gathering *self, enum part part)
 
     path = http_query(page, path, "fieldSelector", source->fields);
     path = http_query(page, path, "labelSelector", labels_for(self, page, part));
-    reading->call =
-        kube_start(page, self->kube, "GET", kube_page_path(page, path, reading->token), NULL);
+    reading->call = kube_start_page(page, self->kube, path, reading->token);
 }
 
 /* Returns whether there is more to ask for. */
 static bool take_page(struct gathering *self, enum part part, const json_t *page)
 {
     struct reading *reading = &self->readings[part];
-    const char *next = text_or(json_text(page, "metadata", "continue"), NULL);
+    const char *next = kube_next_page(page);
 
     json_each (item, json_at(page, "items")) {
         /* A pod's name starts with its JobSet's. */
@@ -106,7 +105,7 @@ static bool take_page(struct gathering *self, enum part part, const json_t *page
             text_starts(json_text(item, "involvedObject", "name"), self->name))
             snapshot_add(self->arena, &self->snapshot, part, item);
     }
-    if (next && !text_is(next, reading->token)) {
+    if (next) {
         reading->token = arena_strdup(self->arena, next);
         return true;
     }
@@ -163,7 +162,8 @@ const struct snapshot *gather_poll(struct gathering *self)
         struct reading *reading = &self->readings[part];
 
         while (reading->call && reading->call->done) {
-            const json_t *page = kube_wait_page(&reading->page, reading->call, &reading->problem);
+            const json_t *page =
+                kube_wait_page(&reading->page, reading->call, reading->token, &reading->problem);
             bool again = page ? take_page(self, part, page) : take_refusal(self, part);
 
             arena_release(&reading->page);
