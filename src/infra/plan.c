@@ -46,20 +46,12 @@ struct step *plan_add(struct plan *plan, const struct kind *kind, const char *ur
                     (struct step){.kind = kind, .url = url, .body = body});
 }
 
-static const char *plural_of(struct arena *arena, const char *noun)
-{
-    if (text_ends(noun, "y"))
-        return arena_printf(arena, "%.*sies", (int)strlen(noun) - 1, noun);
-    return arena_printf(arena, "%s%s", noun, text_ends(noun, "s") ? "es" : "s");
-}
-
 struct step *plan_add_object(struct plan *plan, json_t *object)
 {
     struct arena *arena = plan->arena;
     const char *kind = json_text(object, "kind");
     struct kube scope = {.namespace = json_text(object, "metadata", "namespace")};
-    struct kube_kind where = {json_text(object, "apiVersion"),
-                              plural_of(arena, text_lower(arena, kind)), !scope.namespace};
+    struct kube_kind where = kube_kind_of(arena, object);
 
     return add_step(plan, arena_printf(arena, "%s/%s", kind, object_name(object)),
                     (struct step){.kind = &kind_object,

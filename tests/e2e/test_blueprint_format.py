@@ -319,3 +319,15 @@ def test_our_examples_have_room_for_all_their_chips(muster, name, quota):
     if quota:
         [group] = made["ClusterQueue/accelerators"]["spec"]["resourceGroups"]
         assert group["flavors"][0]["resources"][0]["nominalQuota"] == quota
+
+
+def test_a_dry_run_spells_the_plurals_of_kinds(muster):
+    plurals = {"Gateway": "gateways", "NetworkPolicy": "networkpolicies", "Ingress": "ingresses"}
+    objects = [{"apiVersion": "a.b/v1", "kind": k, "metadata": {"name": "x"}} for k in plurals]
+    manifests = [{"content": json.dumps(each)} for each in objects]
+    apply = module("apply", "kubectl-apply", ["gke"], apply_manifests=manifests)
+    name = write_blueprint(muster, [network(), cluster(), apply])
+    steps = muster("blueprint", "deploy", name, "--dry-run", "--json").json["steps"]
+    urls = {step["id"]: step.get("url") for step in steps}
+    for kind, plural in plurals.items():
+        assert f"/namespaces/default/{plural}" in urls[f"{kind}/x"]

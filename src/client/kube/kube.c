@@ -16,6 +16,24 @@ const struct kube_kind kube_claims = {"v1", "persistentvolumeclaims"};
 const struct kube_kind kube_jobs = {"batch/v1", "jobs"};
 const struct kube_kind kube_jobsets = {"jobset.x-k8s.io/v1alpha2", "jobsets"};
 
+static const char *plural_of(struct arena *arena, const char *noun)
+{
+    size_t len = strlen(noun);
+
+    if (len > 1 && noun[len - 1] == 'y' && !strchr("aeou", noun[len - 2]))
+        return arena_printf(arena, "%.*sies", (int)len - 1, noun);
+    return arena_printf(arena, "%s%s", noun, text_ends(noun, "s") ? "es" : "s");
+}
+
+struct kube_kind kube_kind_of(struct arena *arena, const json_t *object)
+{
+    return (struct kube_kind){
+        .api = json_text(object, "apiVersion"),
+        .plural = plural_of(arena, text_lower(arena, json_text(object, "kind"))),
+        .cluster_wide = !json_text(object, "metadata", "namespace"),
+    };
+}
+
 char *kube_api_path(struct arena *arena, const char *api)
 {
     return arena_printf(arena, "/%s/%s", strchr(api, '/') ? "apis" : "api", api);

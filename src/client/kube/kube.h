@@ -22,6 +22,12 @@ struct kube_kind {
 extern const struct kube_kind kube_pods, kube_secrets, kube_claims, kube_jobs, kube_jobsets,
     kube_priority_classes;
 
+/*
+ * The kind of a whole object, without asking a server: its plural follows the rules of English, and
+ * it is cluster-wide unless it names a namespace.
+ */
+struct kube_kind kube_kind_of(struct arena *arena, const json_t *object);
+
 /* Where the kinds of an API, such as "v1" or "batch/v1", are listed and served. */
 char *kube_api_path(struct arena *arena, const char *api);
 

@@ -11,18 +11,6 @@ struct attempt {
     struct http_call *create, *read;
 };
 
-/* The usual English plural, which holds for every kind that is made here. */
-static struct kube_kind kind_of(struct arena *arena, const json_t *object)
-{
-    const char *word = text_lower(arena, json_text(object, "kind"));
-    const char *plural = text_ends(word, "y")
-                             ? arena_printf(arena, "%.*sies", (int)strlen(word) - 1, word)
-                             : arena_printf(arena, "%s%ss", word, text_ends(word, "s") ? "e" : "");
-
-    return (struct kube_kind){json_text(object, "apiVersion"), plural,
-                              !json_at(object, "metadata", "namespace")};
-}
-
 static bool is_volume(const json_t *object)
 {
     return text_is(json_text(object, "kind"), "PersistentVolume");
@@ -72,7 +60,7 @@ int companions_create(struct target *target, const json_t *objects, bool trial, 
     struct attempt *attempts = arena_array(arena, struct attempt, json_array_size(objects));
 
     json_each (object, objects) {
-        struct kube_kind kind = kind_of(arena, object);
+        struct kube_kind kind = kube_kind_of(arena, object);
         struct attempt *attempt = &attempts[object_at];
 
         attempt->path = kube_path(arena, kube, &kind, object_name(object));
