@@ -16,6 +16,7 @@ COMMAND = r"(?:muster|gcluster|xpk|tpc) [a-z-]"
 PLACEHOLDERS = {
     "PROJECT": PROJECT,
     "LOCATION": REGION,
+    "REGION": REGION,
     "CLUSTER": "c1",
     "HOST": "registry.example",
     "IMAGE": "busybox",
@@ -27,7 +28,7 @@ PLACEHOLDERS = {
 
 def words_of(line, placeholders=PLACEHOLDERS):
     for old, new in placeholders.items():
-        line = re.sub(rf"(?<![\w$-]){re.escape(old)}(?![\w-])", new, line)
+        line = re.sub(rf"(?<![\w$-]){re.escape(old)}(?!\w)", new, line)
     words = shlex.split(line.partition(" | ")[0].partition(" > ")[0], comments=True)
     return words[1:] if words[0] == "muster" else words
 
@@ -60,7 +61,7 @@ def help_examples(muster, *program):
 LACKS = re.compile(
     "no such job|no kubeconfig|no Google credentials|is not ready|no cluster is named|"
     "No such file|is not the folder of a deployment|already exists|"
-    "use --dry-run=server|a dry run does not ask|which runs nothing"
+    "use --dry-run=server|a dry run does not ask|which runs nothing|does not manage kind"
 )
 
 
