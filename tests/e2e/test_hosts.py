@@ -44,6 +44,12 @@ def test_the_code_is_kept_current_and_the_jobs_own_files_survive(muster, hosts, 
     assert [host.files("muster/proj") for host in hosts] == [expected] * 2
 
 
+def test_shipping_over_a_running_jobs_code_is_told(pair):
+    pair.submit("first", "-b.", "--", "sleep", 600)
+    assert "the job first is Running in ~/muster/work" in pair.run("-b.", "--", "true").err
+    assert "~/muster/work" not in pair.run("--", "true").err
+
+
 def test_the_setup_runs_once_for_each_text_and_host(muster, hosts, pair):
     def run(text, code=0):
         return pair.run("--target", hosts.target, "--setup", text, "--", "touch", "ran", code=code)

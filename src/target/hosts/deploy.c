@@ -95,6 +95,7 @@ static int check_free(struct arena *arena, struct deployment *self, struct err *
 {
     struct traced_jobs jobs = trace_jobs(arena, &self->reports, NULL);
     const char *hint = "or give this job another --tmux-session-name";
+    const char *directory = directory_of(arena, self->job);
     struct job_status holder = {0};
 
     vec_each (job, &jobs) {
@@ -104,10 +105,16 @@ static int check_free(struct arena *arena, struct deployment *self, struct err *
             self->record = *job;
             return 0;
         }
-        if (!state_is_final(status.state) && text_is(status.name, self->job->name))
+        if (state_is_final(status.state))
+            continue;
+        if (text_is(status.name, self->job->name))
             return target_name_taken(self->target, &status, err);
-        if (!state_is_final(status.state) && text_is(json_text(*job, "session"), self->session))
+        if (text_is(json_text(*job, "session"), self->session))
             holder = status;
+        if (self->job->code.build_context && text_is(json_text(*job, "directory"), directory))
+            report_warning(self->target->report,
+                           "the job %s is %s in %s, where this one's code will replace its own",
+                           status.name, state_names[status.state], directory);
     }
     if (holder.name && may_step_aside(self)) {
         step_aside(arena, self);
