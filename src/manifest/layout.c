@@ -92,7 +92,7 @@ int pod_attempt(const json_t *pod, const char *jobset_uid, int64_t jobset_create
     /* Older JobSet releases do not mark pods with the uid. */
     if (owner ? !text_is(owner, jobset_uid) : object_created(pod) < jobset_created)
         return -1;
-    return text_int_or(object_mark(pod, JOBSET_KEY("restart-attempt")), 0);
+    return object_count(text_int_or(object_mark(pod, JOBSET_KEY("restart-attempt")), 0));
 }
 
 /* Whether `pod` is a better witness of its worker than `rival`, which it may have replaced. */
@@ -134,7 +134,7 @@ static void seat(const struct role *role, const json_t *pod, struct worker_pod *
 struct roster roster_of(struct arena *arena, const json_t *jobset, const json_t *pods)
 {
     struct roster roster = {layout_of(arena, jobset),
-                            (int)json_int(jobset, 0, "status", "restarts")};
+                            object_count(json_int(jobset, 0, "status", "restarts"))};
     const char *uid = object_uid(jobset);
     int64_t since = object_created(jobset);
 

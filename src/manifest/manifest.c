@@ -33,8 +33,8 @@ static int longest_name(const json_t *jobset)
 
     json_each (role, json_at(jobset, "spec", "replicatedJobs")) {
         int rest = snprintf(NULL, 0, "-%s-%d-%d", json_text(role, "name"),
-                            (int)json_int(role, 1, "replicas") - 1,
-                            (int)json_int(role, 1, "template", "spec", "completions") - 1);
+                            object_count(json_int(role, 1, "replicas")) - 1,
+                            object_count(json_int(role, 1, "template", "spec", "completions")) - 1);
 
         most = MIN(most, LABEL_LEN_MAX - POD_SUFFIX_LEN - rest);
     }
@@ -305,7 +305,7 @@ json_t *manifest_sample_job(struct arena *arena, const json_t *jobset, const jso
 {
     const char *name =
         arena_printf(arena, "%s-%s-%d", object_name(jobset), json_text(replicated, "name"),
-                     (int)json_int(replicated, 1, "replicas") - 1);
+                     object_count(json_int(replicated, 1, "replicas")) - 1);
 
     return from_template(arena, "batch/v1", "Job", name, json_at(replicated, "template"));
 }

@@ -71,6 +71,11 @@ const json_t *object_any_condition(const json_t *object, const char *type)
     return json_where(json_at(object, "status", "conditions"), "type", type);
 }
 
+int object_count(int64_t stated)
+{
+    return (int)MIN(MAX(stated, 0), 1000000000);
+}
+
 char *object_escape(struct arena *arena, const char *text)
 {
     scoped(buf) struct buf out = {0};

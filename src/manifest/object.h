@@ -23,6 +23,9 @@ const json_t *object_condition(const json_t *object, const char *type);
 const json_t *object_false_condition(const json_t *object, const char *type);
 const json_t *object_any_condition(const json_t *object, const char *type);
 
+/* A count that an object states, kept from 0 to a billion so that sums with it cannot overflow. */
+int object_count(int64_t stated);
+
 /* Kubernetes expands $(NAME) and $$ in commands, arguments and variables. These undo each other. */
 char *object_escape(struct arena *arena, const char *text);
 char *object_unescape(struct arena *arena, const char *text);

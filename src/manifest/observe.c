@@ -24,11 +24,11 @@ static bool all_ready(const json_t *jobset, const struct layout *layout)
 static int free_restarts(const json_t *jobset)
 {
     const json_t *rules = json_at(jobset, "spec", "failurePolicy", "rules");
-    int64_t all = json_int(jobset, 0, "status", "restarts");
+    int all = object_count(json_int(jobset, 0, "status", "restarts"));
 
     if (!json_where(rules, "action", "RestartJobSetAndIgnoreMaxRestarts"))
         return 0;
-    return (int)MAX(all - json_int(jobset, 0, "status", "restartsCountTowardsMax"), 0);
+    return MAX(all - object_count(json_int(jobset, 0, "status", "restartsCountTowardsMax")), 0);
 }
 
 struct job_status observe_jobset(const json_t *jobset, const struct layout *layout)
@@ -44,7 +44,7 @@ struct job_status observe_jobset(const json_t *jobset, const struct layout *layo
         .labels = json_at(jobset, "metadata", "labels"),
         .created = clock_parse(json_text(jobset, "metadata", "creationTimestamp")),
         .finished = clock_parse(ended ? json_text(ended, "lastTransitionTime") : deleted),
-        .restarts = (int)json_int(jobset, 0, "status", "restarts"),
+        .restarts = object_count(json_int(jobset, 0, "status", "restarts")),
         .free_restarts = free_restarts(jobset),
         .num_slices = layout->slices,
         .num_workers = layout->workers,

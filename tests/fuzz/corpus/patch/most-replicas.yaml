@@ -1,0 +1,1 @@
+spec: {replicatedJobs: [{name: main-job, replicas: 2147483648}]}
