@@ -3,7 +3,6 @@
 #include "base/cache.h"
 #include "base/clock.h"
 #include "base/conceal.h"
-#include "base/crypto.h"
 #include "base/easy.h"
 #include "base/text.h"
 

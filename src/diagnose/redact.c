@@ -1,6 +1,7 @@
 #include "diagnose/redact.h"
 
-#include "diagnose/finding.h"
+#include "base/text.h"
+#include "manifest/keys.h"
 
 #include <string.h>
 

@@ -4,7 +4,6 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
 static const struct {
     const char *name, *alias, *usual_variant;

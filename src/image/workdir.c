@@ -9,7 +9,6 @@
 
 #include <libdeflate.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 
 #define SHELF "image-links"

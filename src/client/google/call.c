@@ -4,8 +4,6 @@
 #include "base/loop.h"
 #include "base/text.h"
 
-#include <string.h>
-
 #define RETRIES 4
 #define BLOCKING_PATIENCE (3 * MINUTE)
 

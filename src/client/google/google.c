@@ -5,7 +5,6 @@
 #include "base/conceal.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "client/google/fault.h"
 #include "client/google/grant.h"
 
 #define SHELF "google-tokens"

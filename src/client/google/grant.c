@@ -2,11 +2,9 @@
 
 #include "base/clock.h"
 #include "base/conceal.h"
-#include "base/crypto.h"
 #include "base/fs.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "client/google/fault.h"
 #include "client/google/jwt.h"
 #include "client/google/subject.h"
 #include "client/google/url.h"

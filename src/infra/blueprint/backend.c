@@ -5,8 +5,6 @@
 #include "base/loop.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "infra/blueprint/folder.h"
-#include "infra/blueprint/module.h"
 #include "infra/kind_storage.h"
 
 #include <fcntl.h>

@@ -2,7 +2,6 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
-#include "manifest/object.h"
 
 #include <string.h>
 

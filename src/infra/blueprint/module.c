@@ -2,13 +2,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "client/google/gke.h"
-#include "infra/blueprint/range.h"
-#include "model/names.h"
-#include "model/quantity.h"
-
-#include <ctype.h>
-#include <string.h>
 
 #define SEE_REFERENCE "'muster blueprint modules' lists the modules and their settings"
 

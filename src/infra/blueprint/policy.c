@@ -1,8 +1,6 @@
 /* The module resource-policy. */
 #include "infra/blueprint/build.h"
 
-#include <string.h>
-
 static int build_policy(struct build *build, struct err *err)
 {
     const json_t *in = build->in, *workload = json_at(in, "workload_policy");

@@ -7,7 +7,6 @@
 #include "model/shape.h"
 
 #include <ctype.h>
-#include <string.h>
 
 /* The vCPUs that a machine type's name gives, as in c2-standard-60, or 0. */
 static int machine_cpus(const char *machine_type)

@@ -3,8 +3,6 @@
 
 #include "base/text.h"
 
-#include <string.h>
-
 static const char *type_of(struct arena *arena, const struct setting *row)
 {
     static const char *const names[] = {

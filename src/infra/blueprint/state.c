@@ -1,17 +1,13 @@
 #include "infra/blueprint/state.h"
 
-#include "base/crypto.h"
 #include "base/fs.h"
-#include "base/loop.h"
-#include "base/proc.h"
 #include "base/text.h"
 #include "infra/blueprint/backend.h"
 #include "infra/blueprint/folder.h"
-#include "infra/blueprint/module.h"
+#include "infra/blueprint/setting_checks.h"
 #include "infra/kind_storage.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #define STATE_VERSION 1

@@ -5,8 +5,6 @@
 #include "base/path.h"
 #include "base/text.h"
 
-#include <string.h>
-
 #define CHAIN_MAX 100
 
 int blueprint_check_variable(const struct blueprint *blueprint, const struct mention *reference,

@@ -1,7 +1,6 @@
 /* Commands in a job's containers, and connections to its pods. */
 #include "target/kube/kube_target.h"
 
-#include "base/text.h"
 #include "client/kube/stream.h"
 #include "manifest/object.h"
 #include "manifest/wrapper.h"

@@ -4,8 +4,6 @@
 #include "manifest/keys.h"
 #include "manifest/object.h"
 
-#include <string.h>
-
 struct attempt {
     const char *path;
     struct http_call *create, *read;

@@ -4,7 +4,6 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "client/kube/watch.h"
-#include "manifest/object.h"
 #include "target/kube/explain.h"
 
 /* Beyond the grace period, how long the logs of workers that are being stopped are waited for. */
