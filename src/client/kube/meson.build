@@ -1,8 +1,10 @@
 sources += files(
   'connect.c',
+  'exec.c',
+  'forward.c',
   'kube.c',
   'kubeconfig.c',
+  'lanes.c',
   'plugin.c',
-  'stream.c',
   'watch.c',
 )
