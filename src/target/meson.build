@@ -20,6 +20,7 @@ sources += files(
   'kube/access.c',
   'kube/attached.c',
   'kube/cloud_logs.c',
+  'kube/code.c',
   'kube/companions.c',
   'kube/create.c',
   'kube/explain.c',

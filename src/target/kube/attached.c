@@ -8,8 +8,7 @@ static const struct kube_kind storages = {STORAGE_API, STORAGE_PLURAL, true};
 
 struct kube_list attached_start(struct target *target)
 {
-    return kube_list_start(target->arena, kube_of(target),
-                           kube_path(target->arena, kube_of(target), &storages, NULL));
+    return kube_list_kind(target->arena, kube_of(target), &storages, NULL);
 }
 
 const json_t *attached_read(struct target *target, const struct kube_list *list, struct err *err)
@@ -23,7 +22,9 @@ const json_t *attached_read(struct target *target, const struct kube_list *list,
     return objects;
 }
 
-/* A Storage belongs to the cluster, but its claim to one namespace. Only a doubt costs a request.
+/*
+ * A Storage belongs to the cluster, but its claim to one namespace. The server is asked only about
+ * one that the job names, or whose namespace is not recorded.
  */
 static bool has_claim(struct target *target, const struct storage *storage, bool named)
 {
@@ -34,10 +35,7 @@ static bool has_claim(struct target *target, const struct storage *storage, bool
     if (text_is(storage_namespace(storage), kube->namespace))
         return true;
     return (named || !storage->namespace) && name_check_object(storage->claim, &unread) == 0 &&
-           kube_call(arena, kube, "GET",
-                     kube_path(arena, kube, &(struct kube_kind){"v1", "persistentvolumeclaims"},
-                               storage->claim),
-                     NULL, &unread);
+           kube_get(arena, kube, &kube_claims, storage->claim, &unread);
 }
 
 static int add_mount(struct arena *arena, struct job *job, const struct storage *storage,

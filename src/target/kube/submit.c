@@ -6,56 +6,11 @@
 #include "image/image.h"
 #include "manifest/object.h"
 #include "manifest/queues.h"
+#include "target/kube/code.h"
 #include "target/kube/setup.h"
 #include "target/kube/summary.h"
 
 #define SUBMIT_ID_DIGITS 8
-
-/* The images that are named by other settings than --image. */
-static int check_pathways_images(const struct job *job, struct err *err)
-{
-    const struct pathways *pathways = &job->pathways;
-    const struct pair images[] = {
-        {"pathways-proxy-server-image", pathways->proxy.image},
-        {"pathways-server-image", pathways->server.image},
-        {"pathways-worker-image", pathways->worker.image},
-        {"pathways-colocated-python-sidecar-image", pathways->sidecar_image},
-    };
-
-    for (size_t i = 0; i < ARRAY_LEN(images); i++) {
-        if (image_check(&(struct code){.image = images[i].value}, err) < 0) {
-            err_usage(err, "%s", text_or(text_after(err->message, "--image: "), err->message));
-            return job_blame(job, images[i].name, err);
-        }
-    }
-    return 0;
-}
-
-static int check_code(struct job *job, struct err *err)
-{
-    static const char *const build_only[] = {"image-repo", "platform"};
-    struct code *code = &job->code;
-
-    if (check_pathways_images(job, err) < 0)
-        return -1;
-    if (job->pathways.headless) {
-        *code = (struct code){0};
-        job->secrets.len = 0;
-        return 0;
-    }
-    if (!code->image && !code->base_image) {
-        err_usage(err, "the job has no image");
-        return err_hint(err,
-                        "give --image, or --base-image with --build-context to ship a directory");
-    }
-    /* As saved defaults these may lie idle, but as flags they promise a build. */
-    for (size_t i = 0; code->image && i < ARRAY_LEN(build_only); i++) {
-        if (text_starts(json_text(job->settings.origins, build_only[i]), "--"))
-            return err_usage(err, "--%s: nothing is built, since --image is used as it is",
-                             build_only[i]);
-    }
-    return image_check(code, err);
-}
 
 /* From here on the job names the image by digest, so that `job get` reproduces it. */
 static int push_image(struct image_build *build, struct job *job, struct manifest_facts *facts,
@@ -163,6 +118,29 @@ static int try_on_server(const struct preflight *found, const struct manifest *m
     return err_hint(err, "a real submit offers to install it");
 }
 
+/* Every change, once all has been checked. `build` may be NULL. Returns the JobSet's uid. */
+static const char *carry_out(struct survey *survey, const struct preflight *found,
+                             struct manifest_facts *facts, const struct manifest *checked,
+                             struct image_build *build, struct err *err)
+{
+    struct target *target = survey->target;
+    struct job *job = survey->job;
+
+    if (create_ask_to_replace(target, job, checked, found, err) < 0 ||
+        (found->lacks_jobset && setup_jobset(target, job, checked, err) < 0) ||
+        setup_queueing(found, survey, facts, err) < 0 ||
+        (build && push_image(build, job, facts, err) < 0))
+        return NULL;
+    facts->submit_id = random_hex(target->arena, SUBMIT_ID_DIGITS);
+
+    struct manifest manifest = manifest_build(target->arena, job, facts);
+
+    if (manifest_check(job, facts, &manifest, err) < 0)
+        return NULL;
+    target->jobset = manifest.jobset;
+    return create_job(target, &manifest, found, err);
+}
+
 int kube_submit(struct target *target, struct job *job, enum submit_mode mode, const char **id,
                 json_t **plan, struct err *err)
 {
@@ -173,7 +151,7 @@ int kube_submit(struct target *target, struct job *job, enum submit_mode mode, c
     struct survey survey = survey_new(target, job);
     struct manifest manifest;
 
-    if (check_code(job, err) < 0)
+    if (code_check(job, err) < 0)
         return -1;
 
     struct manifest_facts facts = {
@@ -211,16 +189,6 @@ int kube_submit(struct target *target, struct job *job, enum submit_mode mode, c
         *plan = manifest_list(arena, &manifest);
         return try_on_server(&found, &manifest, err);
     }
-    if (create_ask_to_replace(target, job, &manifest, &found, err) < 0 ||
-        (found.lacks_jobset && setup_jobset(target, job, &manifest, err) < 0) ||
-        setup_queueing(&found, &survey, &facts, err) < 0 ||
-        (build && push_image(build, job, &facts, err) < 0))
-        return -1;
-    facts.submit_id = random_hex(arena, SUBMIT_ID_DIGITS);
-    manifest = manifest_build(arena, job, &facts);
-    if (manifest_check(job, &facts, &manifest, err) < 0)
-        return -1;
-    target->jobset = manifest.jobset;
-    *id = create_job(target, &manifest, &found, err);
+    *id = carry_out(&survey, &found, &facts, &manifest, build, err);
     return *id ? 0 : -1;
 }
