@@ -129,6 +129,13 @@ struct step *plan_backing_removal(struct plan *plan, const struct backing *backi
     return plan_add(plan, traits[backing->type].kind, backing_url(plan->arena, backing), NULL);
 }
 
+const char *backing_filestore_address(const json_t *instance)
+{
+    const json_t *network = json_array_get(json_at(instance, "networks"), 0);
+
+    return json_string_value(json_array_get(json_at(network, "ipAddresses"), 0));
+}
+
 int backing_note(struct arena *arena, struct backing *backing, const json_t *live, struct err *err)
 {
     const json_t *share = json_array_get(json_at(live, "fileShares"), 0),

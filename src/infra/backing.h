@@ -56,3 +56,6 @@ json_t *backing_to_csi(struct arena *arena, const struct backing *backing);
 
 /* What a PersistentVolume leads to. `project` serves where its handle names none. */
 struct backing backing_of_volume(struct arena *arena, const json_t *volume, const char *project);
+
+/* The address of a Filestore instance as its API gives it, or NULL. */
+const char *backing_filestore_address(const json_t *instance);

@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "infra/backing.h"
 #include "infra/blueprint/drift.h"
 #include "infra/blueprint/objects.h"
 #include "infra/blueprint/preflight.h"
@@ -135,14 +136,12 @@ static int fill_addresses(struct blueprint_run *run, struct stage *stage, struct
 
         const json_t *instance =
             google_get(stage->plan.arena, stage->site.google, (*each)->filestore, err);
-        const json_t *network = json_array_get(json_at(instance, "networks"), 0);
 
         if (!instance &&
             (!design_find(run->design, (*each)->filestore) || !err_catch(err, ERR_NOT_FOUND)))
             return err_wrap(err, "%s", (*each)->step->id);
-        json_put_text((*each)->step->body,
-                      json_string_value(json_array_get(json_at(network, "ipAddresses"), 0)), "spec",
-                      "csi", "volumeAttributes", "ip");
+        json_put_text((*each)->step->body, backing_filestore_address(instance), "spec", "csi",
+                      "volumeAttributes", "ip");
     }
     return 0;
 }

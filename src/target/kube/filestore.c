@@ -1,6 +1,7 @@
 #include "target/kube/filestore.h"
 
 #include "base/text.h"
+#include "infra/backing.h"
 
 struct google_call *filestore_start(struct target *target, const struct mounts *mounts)
 {
@@ -24,12 +25,6 @@ static const char *part_of(struct arena *arena, const json_t *instance, const ch
                    "");
 }
 
-static const char *address_of(const json_t *instance)
-{
-    return json_string_value(json_array_get(
-        json_at(json_array_get(json_at(instance, "networks"), 0), "ipAddresses"), 0));
-}
-
 /* Of namesakes, the one in the cluster's own location wins, and then one in its region. */
 static int find_instance(struct target *target, const json_t *instances, const char *name,
                          const json_t **found, struct err *err)
@@ -45,7 +40,7 @@ static int find_instance(struct target *target, const json_t *instances, const c
                        text_is(gke_region_of(arena, location), gke_region_of(arena, home));
 
         if (nearness < best || (!text_is(part_of(arena, instance, "instances"), name) &&
-                                !text_is(address_of(instance), name)))
+                                !text_is(backing_filestore_address(instance), name)))
             continue;
         if (nearness > best)
             rivals = (struct strs){0};
@@ -68,7 +63,7 @@ static int read_instance(struct arena *arena, const json_t *instance, struct mou
     const char *state = text_or(json_text(instance, "state"), "in no known state");
 
     mount->name = part_of(arena, instance, "instances");
-    mount->address = address_of(instance);
+    mount->address = backing_filestore_address(instance);
     mount->gib = json_int(share, ASSUMED_GIB, "capacityGb");
     if (!text_is(state, "READY") || !mount->address)
         return err_fail(err, "Filestore instance %s is %s, and cannot be mounted", mount->name,
