@@ -100,7 +100,7 @@ static void explain(struct arena *arena, const struct shape *shape)
     table_add(arena, &table, per_host, count(arena, shape->chips_per_host));
     if (shape->tpu)
         add_tpu_rows(arena, shape, &table);
-    if (shape->gpu && shape->gpu->fabric)
+    if (shape_fabric(shape))
         table_add(arena, &table, "GPUDirect:", fabric_name(shape->gpu->fabric));
     if (shape->arm64)
         table_add(arena, &table, "Platform:", "linux/arm64");

@@ -184,9 +184,10 @@ static json_t *ray_workers(const struct cluster_draft *self)
     json_put_text(pod, shape->machine_type, "nodeSelector", NODE_MACHINE_TYPE);
     if (shape->accelerator) {
         json_put_text(container, arena_printf(self->arena, "%d", shape->chips_per_host),
-                      "resources", "limits", shape_resource(shape));
+                      "resources", "limits", shape_resource(shape->kind));
         json_put_text(pod, shape->accelerator, "nodeSelector", shape_accelerator_key(shape));
-        json_add(pod, json_make("{s:s, s:s}", "key", shape_resource(shape), "operator", "Exists"),
+        json_add(pod,
+                 json_make("{s:s, s:s}", "key", shape_resource(shape->kind), "operator", "Exists"),
                  "tolerations");
     } else {
         json_put_text(container, arena_printf(self->arena, "%dm", shape->chips_per_host * 900),

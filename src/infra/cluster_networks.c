@@ -10,11 +10,6 @@
 #define TCPX_MTU 8244
 #define ALL_NODES "192.168.0.0/16"
 
-static enum fabric fabric_of(const struct cluster_draft *self)
-{
-    return self->spec->shape.gpu ? self->spec->shape.gpu->fabric : FABRIC_NONE;
-}
-
 static const char *named(const struct cluster_draft *self, const char *part, int number)
 {
     return arena_printf(self->arena, "%s-%s-%d", self->spec->name, part, number);
@@ -73,7 +68,7 @@ void draft_primary_network(struct cluster_draft *self, json_t *cluster, struct s
 }
 
 /* Such a network takes no firewall rules, and admits all traffic. */
-static void add_rdma(struct cluster_draft *self, int gpus)
+static void add_rdma(struct cluster_draft *self, int nics)
 {
     struct arena *arena = self->arena;
     struct nic second = add_plain(self, 1, JUMBO_MTU, range(self, 64, 18));
@@ -83,7 +78,7 @@ static void add_rdma(struct cluster_draft *self, int gpus)
 
     second.name = "gvnic-1";
     vec_push(arena, &self->nics, second);
-    for (int i = 0; i < gpus; i++) {
+    for (int i = 0; i < nics; i++) {
         struct step *subnet = plan_subnet(self->plan, network, self->region,
                                           named(self, "rdma-sub", i), range(self, 128 + 8 * i, 21));
 
@@ -94,19 +89,20 @@ static void add_rdma(struct cluster_draft *self, int gpus)
 
 void draft_fabric(struct cluster_draft *self)
 {
-    enum fabric fabric = fabric_of(self);
-    int gpus = self->spec->shape.chips_per_host;
+    enum fabric fabric = shape_fabric(&self->spec->shape);
 
     if (!fabric || self->nics.len)
         return;
+
+    int nics = fabric_interfaces(self->spec->shape.gpu);
+
     json_put(self->cluster->body, json_true(), "networkConfig", "enableMultiNetworking");
     if (fabric == FABRIC_RDMA) {
-        add_rdma(self, gpus);
+        add_rdma(self, nics);
         return;
     }
 
-    /* Under TCPX two GPUs share an interface. */
-    for (int i = 1; i <= (fabric == FABRIC_TCPX ? gpus / 2 : gpus); i++) {
+    for (int i = 1; i <= nics; i++) {
         struct nic nic = add_plain(self, i, TCPX_MTU, range(self, 56 + 8 * i, 21));
 
         nic.name = arena_printf(self->arena, "vpc%d", i);

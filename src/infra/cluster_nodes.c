@@ -133,7 +133,7 @@ static void add_placement(struct cluster_draft *self, json_t *pool, const struct
     const struct cluster_spec *spec = self->spec;
     const struct shape *shape = &spec->shape;
     const char *policy = draft_policy_name(self);
-    enum fabric fabric = shape->gpu ? shape->gpu->fabric : FABRIC_NONE;
+    enum fabric fabric = shape_fabric(shape);
 
     if (policy) {
         const struct step *step =
@@ -195,7 +195,7 @@ static int add_maintenance(const struct cluster_draft *self, json_t *pool,
     const struct cluster_spec *spec = self->spec;
     const char *asked = spec->maintenance_interval,
                *required = reserved ? reserved_maintenance(reserved) : NULL;
-    bool mega = spec->shape.gpu && spec->shape.gpu->fabric == FABRIC_TCPXO;
+    bool mega = shape_fabric(&spec->shape) == FABRIC_TCPXO;
 
     if (asked && required && !text_is(asked, required))
         return err_fail(

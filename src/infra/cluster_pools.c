@@ -170,7 +170,7 @@ static void keep(struct allotment *self, const json_t *live, const struct pool *
     if (!source && !spec->super_slicing)
         report_warning(draft->report, "pool %s stays on its capacity (%s)", pool->name,
                        capacity_describe(draft->arena, &pool->capacity));
-    if (spec->shape.gpu && spec->shape.gpu->fabric && !pool->subnets.len &&
+    if (shape_fabric(&spec->shape) && !pool->subnets.len &&
         !json_at(live, "networkConfig", "acceleratorNetworkProfile"))
         report_warning(draft->report,
                        "pool %s is on no network between GPUs, which only a new pool can be",

@@ -47,9 +47,7 @@ static bool count_workers(const struct cluster_draft *self, const struct invento
         if (!type || (workers->type && !text_is(workers->type, type)))
             return false;
         workers->type = type;
-        workers->resource = pool->kind == SHAPE_TPU   ? RESOURCE_TPU
-                            : pool->kind == SHAPE_GPU ? RESOURCE_GPU
-                                                      : "cpu";
+        workers->resource = shape_resource(pool->kind);
         workers->pools++;
         workers->chips += (int64_t)pool->nodes * (pool->accelerator ? pool->chips : pool->cpus);
     }

@@ -51,8 +51,7 @@ void account_add(const struct draft *draft)
 
 const char *account_of(const struct job *job)
 {
-    const struct gpu_machine *gpu = job->hardware.shape.gpu;
-    bool needed = job->mounts.len || (gpu && gpu->fabric);
+    bool needed = job->mounts.len || shape_fabric(&job->hardware.shape);
 
     return text_or(job->service_account, needed ? job->dialect->pods.account : NULL);
 }

@@ -170,8 +170,8 @@ static void add_flavor(struct builder *self, const struct flavor *flavor)
     json_put_text(spec, flavor->topology, "nodeLabels", NODE_TPU_TOPOLOGY);
     json_put_text(spec, placed ? GPU_TOPOLOGY : NULL, "topologyName");
     json_add(spec,
-             json_make("{s:s, s:s, s:s}", "key", tpu ? RESOURCE_TPU : RESOURCE_GPU, "operator",
-                       "Exists", "effect", "NoSchedule"),
+             json_make("{s:s, s:s, s:s}", "key", shape_resource(flavor->kind), "operator", "Exists",
+                       "effect", "NoSchedule"),
              "tolerations");
     if (flavor->queued) {
         json_put_text(spec, "true", "nodeLabels", NODE_QUEUED);
@@ -216,7 +216,7 @@ static json_t *general_group(struct builder *self)
 
 static void add_accelerator_group(struct builder *self, enum shape_kind kind, json_t *queue)
 {
-    const char *resource = kind == SHAPE_TPU ? RESOURCE_TPU : RESOURCE_GPU;
+    const char *resource = shape_resource(kind);
     json_t *group = json_own(self->arena, json_make("{s:[s]}", "coveredResources", resource));
 
     vec_each (flavor, &self->flavors) {

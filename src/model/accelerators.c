@@ -96,6 +96,11 @@ const char *fabric_name(enum fabric fabric)
     return names[fabric];
 }
 
+int fabric_interfaces(const struct gpu_machine *machine)
+{
+    return machine->fabric == FABRIC_TCPX ? machine->gpus / 2 : machine->gpus;
+}
+
 bool tpu_has_host_size(const struct tpu_family *family, int chips)
 {
     for (size_t i = 0; i < ARRAY_LEN(family->host_sizes); i++) {

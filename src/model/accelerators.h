@@ -49,6 +49,9 @@ extern const struct gpu_machine gpu_machines[];
 /* "TCPX", "TCPXO", "RDMA", or NULL. */
 const char *fabric_name(enum fabric fabric);
 
+/* How many network interfaces the machine's fabric has. Under TCPX two GPUs share one. */
+int fabric_interfaces(const struct gpu_machine *machine);
+
 bool tpu_has_host_size(const struct tpu_family *family, int chips);
 bool tpu_has_topology(const struct tpu_family *family, struct topology topology);
 

@@ -65,7 +65,7 @@ bool cluster_has_private_nodes(const struct cluster_spec *spec)
 
 bool cluster_makes_network(const struct cluster_spec *spec)
 {
-    enum fabric fabric = spec->shape.gpu ? spec->shape.gpu->fabric : FABRIC_NONE;
+    enum fabric fabric = shape_fabric(&spec->shape);
 
     return (fabric == FABRIC_TCPXO || fabric == FABRIC_RDMA) && !spec->network &&
            !json_at(spec->custom.cluster, "network") &&

@@ -87,7 +87,7 @@ void inventory_note_networks(struct arena *arena, struct inventory *inventory,
 int64_t inventory_limit(const struct inventory *inventory, enum shape_kind kind,
                         const char *accelerator)
 {
-    const char *any = kind == SHAPE_TPU ? RESOURCE_TPU : kind == SHAPE_GPU ? RESOURCE_GPU : "cpu";
+    const char *any = shape_resource(kind);
 
     return json_int(inventory->limits, json_int(inventory->limits, 0, any),
                     text_or(accelerator, any));

@@ -114,7 +114,7 @@ static int choose_nodes(const struct fitting *fitting, struct err *err)
                                 .effect = widely ? NULL : "NoSchedule"});
     if (shape->arm64)
         tolerate(arena, choice, (struct taint){NODE_ARCH, "arm64"});
-    if (widely && shape->gpu && shape->gpu->fabric)
+    if (widely && shape_fabric(shape))
         tolerate(arena, choice, (struct taint){TAINT_USER_WORKLOAD, "true"});
     select_label(arena, choice, NODE_PLACEMENT_POLICY, hardware->placement_policy);
     choose_capacity(fitting, choice);
@@ -295,7 +295,7 @@ static void ask_for_new_pools(const struct fitting *fitting)
     if (shape->kind == SHAPE_CPU && fitting->inventory->limits)
         select_label(arena, choice, NODE_MACHINE_FAMILY,
                      text_cut(arena, shape->machine_type, '-', NULL));
-    if (shape->gpu && shape->gpu->fabric)
+    if (shape_fabric(shape))
         tolerate(arena, choice, (struct taint){TAINT_USER_WORKLOAD, "true"});
     if (policy && !fitting->placement->slice_level &&
         !pairs_has(&choice->selector, NODE_PLACEMENT_POLICY) &&

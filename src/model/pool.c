@@ -74,7 +74,7 @@ static void read_machine(struct arena *arena, const json_t *resource, struct poo
     if (!pool->accelerator)
         return;
     label(arena, pool, shape.tpu ? NODE_TPU : NODE_GPU, pool->accelerator);
-    taint(arena, pool, shape.tpu ? RESOURCE_TPU : RESOURCE_GPU, "present");
+    taint(arena, pool, shape_resource(pool->kind), "present");
 
     /* With no placement at all, each host is a slice. A policy's topology is in the policy. */
     const char *alone =

@@ -80,9 +80,14 @@ const char *shape_kind_name(const struct shape *shape)
     return shape->tpu ? "TPU" : shape->gpu ? "GPU" : "CPU";
 }
 
-const char *shape_resource(const struct shape *shape)
+const char *shape_resource(enum shape_kind kind)
 {
-    return shape->tpu ? RESOURCE_TPU : shape->gpu ? RESOURCE_GPU : "cpu";
+    return kind == SHAPE_TPU ? RESOURCE_TPU : kind == SHAPE_GPU ? RESOURCE_GPU : "cpu";
+}
+
+enum fabric shape_fabric(const struct shape *shape)
+{
+    return shape->gpu ? shape->gpu->fabric : FABRIC_NONE;
 }
 
 const char *shape_accelerator_key(const struct shape *shape)

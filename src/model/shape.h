@@ -61,7 +61,10 @@ struct shapes shape_siblings(struct arena *arena, const struct shape *shape);
 const char *shape_kind_name(const struct shape *shape);
 
 /* What a pod requests: "google.com/tpu", "nvidia.com/gpu" or "cpu". */
-const char *shape_resource(const struct shape *shape);
+const char *shape_resource(enum shape_kind kind);
+
+/* FABRIC_NONE unless it has GPUs that have one. */
+enum fabric shape_fabric(const struct shape *shape);
 
 /* The node label whose value is `accelerator`, or NULL for CPUs. */
 const char *shape_accelerator_key(const struct shape *shape);

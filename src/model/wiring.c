@@ -3,11 +3,6 @@
 #include "base/text.h"
 #include "model/gke_labels.h"
 
-static int nics_of(const struct gpu_machine *machine)
-{
-    return machine->fabric == FABRIC_TCPX ? machine->gpus / 2 : machine->gpus;
-}
-
 /* NCCL's plug-ins go by these names. Beside RDMA, eth1 is a second plain interface. */
 static void add_interface(const struct fitting *fitting, int number, const char *network)
 {
@@ -23,7 +18,7 @@ static void assume_networks(const struct fitting *fitting, const struct gpu_mach
 
     if (rdma)
         add_interface(fitting, 1, "gvnic-1");
-    for (int i = 0; i < nics_of(machine); i++)
+    for (int i = 0; i < fabric_interfaces(machine); i++)
         add_interface(fitting, i + 1 + rdma,
                       rdma ? arena_printf(arena, "rdma-%d", i)
                            : arena_printf(arena, "vpc%d", i + 1));
@@ -57,11 +52,11 @@ static bool attach_networks(const struct fitting *fitting, const struct gpu_mach
     struct strs fast = find_networks(fitting, pool, rdma),
                 plain = find_networks(fitting, pool, false);
 
-    if (fast.len < (size_t)nics_of(machine))
+    if (fast.len < (size_t)fabric_interfaces(machine))
         return false;
     if (rdma && plain.len)
         add_interface(fitting, 1, plain.items[0]);
-    for (int i = 0; i < nics_of(machine); i++)
+    for (int i = 0; i < fabric_interfaces(machine); i++)
         add_interface(fitting, i + 1 + rdma, fast.items[i]);
     return true;
 }
@@ -85,7 +80,8 @@ static void plan_fabric(const struct fitting *fitting, const struct gpu_machine 
             report_warning(fitting->report,
                            "%s lacks the %d Networks that GPUDirect-%s needs, so GPUs on different "
                            "hosts will talk over plain TCP, which is much slower",
-                           inventory->name, nics_of(machine), fabric_name(machine->fabric));
+                           inventory->name, fabric_interfaces(machine),
+                           fabric_name(machine->fabric));
     }
 }
 

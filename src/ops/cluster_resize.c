@@ -230,9 +230,7 @@ static int resize_queue(struct resizing *self, const char *api, struct err *err)
 {
     struct arena *arena = self->arena;
     const struct pool *pool = self->pools.items;
-    const char *resource = pool->kind == SHAPE_TPU   ? RESOURCE_TPU
-                           : pool->kind == SHAPE_GPU ? RESOURCE_GPU
-                                                     : "cpu";
+    const char *resource = shape_resource(pool->kind);
     const json_t *queues =
                      read_object(self, arena_printf(arena, "/apis/%s/clusterqueues", api), err),
                  *flavors, *holder = NULL;

@@ -38,7 +38,7 @@ static void check_device(struct arena *arena, const struct strs *header, const s
         {"parallel_containers", arena_printf(arena, "%d", shape_workers_per_host(&shape))},
         {"workload_policy_name", shape_workload_policy(arena, &shape)},
         {"docker_platform", shape.arm64 ? "linux/arm64" : "linux/amd64"},
-        {"resource_name", shape_resource(&shape)},
+        {"resource_name", shape_resource(shape.kind)},
         {"pathways_version", shape.tpu ? shape.tpu->pathways : NULL},
         {"gpu_direct", text_lower(arena, fabric)},
     };
