@@ -120,8 +120,7 @@ static void add_tpus(const struct cluster_draft *self, json_t *pool)
         json_put_text(pool, TPU_PODS, "maxPodsConstraint", "maxPodsPerNode");
     if (shape->tpu->network_profile && shape->hosts > 1 &&
         !field_at(self->spec->custom_workers, EXTRA_NETWORKS) &&
-        !inventory_predates(&(struct inventory){.version = self->facts->version},
-                            NETWORK_PROFILE_VERSION)) {
+        !version_precedes(self->facts->version, NETWORK_PROFILE_VERSION)) {
         json_put_text(pool, "auto", "networkConfig", "acceleratorNetworkProfile");
         json_put_text(pool, "true", "config", "labels", NODE_NETWORK_DRIVER);
     }

@@ -106,8 +106,3 @@ bool version_precedes(const char *first, const char *second)
     }
     return false;
 }
-
-bool inventory_predates(const struct inventory *inventory, const char *version)
-{
-    return version_precedes(inventory->version, version);
-}

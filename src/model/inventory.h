@@ -53,8 +53,5 @@ void inventory_note_networks(struct arena *arena, struct inventory *inventory,
 int64_t inventory_limit(const struct inventory *inventory, enum shape_kind kind,
                         const char *accelerator);
 
-/* Whether the cluster is known to be older than a version such as "1.33.3-gke.1226000". */
-bool inventory_predates(const struct inventory *inventory, const char *version);
-
 /* Compares the numbers in two of GKE's versions, as far as both have any. `first` may be NULL. */
 bool version_precedes(const char *first, const char *second);

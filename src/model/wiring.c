@@ -107,7 +107,8 @@ static void plan_buckets(const struct fitting *fitting)
                        inventory->name);
     if (!account || !fitting->placement->host_network)
         return;
-    fitting->placement->buckets_as_pod = !inventory_predates(inventory, POD_IDENTITY_VERSION);
+    fitting->placement->buckets_as_pod =
+        !version_precedes(inventory->version, POD_IDENTITY_VERSION);
     if (!fitting->placement->buckets_as_pod)
         report_warning(fitting->report,
                        "buckets will be mounted as the nodes' service account, not as %s: on the "

@@ -146,16 +146,16 @@ static void describe(struct attachment *self)
     const struct storage_request *request = self->request;
     const struct site *site = &self->session->site;
     bool is_bucket = self->backing.type == BACKING_BUCKET;
-    struct inventory cluster = {.version = json_text(self->session->gke, "currentMasterVersion")};
-    struct volume_options options = {request->name,
-                                     site->kube->namespace,
-                                     request->access_mode,
-                                     request->mount_options ? request->mount_options
-                                     : is_bucket            ? "implicit-dirs"
-                                                            : NULL,
-                                     .prefetch = !request->no_prefetch_metadata,
-                                     .as_pod = cluster.version && !request->no_grant &&
-                                               !inventory_predates(&cluster, POD_IDENTITY_VERSION)};
+    const char *version = json_text(self->session->gke, "currentMasterVersion");
+    const char *usual_options = is_bucket ? "implicit-dirs" : NULL;
+    struct volume_options options = {
+        .name = request->name,
+        .namespace = site->kube->namespace,
+        .access_mode = request->access_mode,
+        .mount_options = request->mount_options ? request->mount_options : usual_options,
+        .prefetch = !request->no_prefetch_metadata,
+        .as_pod = version && !request->no_grant && !version_precedes(version, POD_IDENTITY_VERSION),
+    };
     scoped(err) struct err checked = {0};
 
     if (is_bucket && !self->backing.gib)
