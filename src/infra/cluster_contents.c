@@ -71,7 +71,7 @@ static json_t *slicing_topology(const struct cluster_draft *self)
     struct strs levels = {0};
     json_t *topology =
         object_new(arena, self->facts->kueue_api, "Topology",
-                   self->spec->super_slicing ? "super-slice-topology" : "sub-slice-topology", NULL);
+                   self->spec->super_slicing ? SUPER_SLICE_TOPOLOGY : "sub-slice-topology", NULL);
 
     if (self->spec->super_slicing)
         strs_extend(arena, &levels,
@@ -105,7 +105,7 @@ static void add_slicing(const struct cluster_draft *self, json_t *objects)
     json_array_insert(objects, 0, topology);
     if (!self->spec->super_slicing)
         return;
-    json_put_text(check, "accelerator.gke.io/slice", "spec", "controllerName");
+    json_put_text(check, SLICE_CONTROLLER, "spec", "controllerName");
     json_array_insert(objects, 0, check);
     json_add(queue,
              json_make("{s:s, s:o}", "name", SLICE_CHECK, "onFlavors", json_from_strs(&flavors)),

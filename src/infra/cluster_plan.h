@@ -4,9 +4,8 @@
 #include "infra/plan.h"
 #include "infra/reserved.h"
 #include "model/cluster.h"
+#include "model/pool.h"
 
-#define DEFAULT_POOL "default-pool"
-#define PATHWAYS_POOL "cpu-np"
 #define XPK_LABEL "gke_product_type"
 
 /* What was read from Google. A dry run knows only the name, the zone and the reservations' paths.

@@ -10,14 +10,9 @@
 /* Labels can also be put on nodes by hand, where the list of pools does not show them. */
 static bool is_known_label(const struct inventory *inventory, const char *key)
 {
-    if (text_among(key, WORDS(NODE_POOL, NODE_MACHINE_TYPE, NODE_GPU, NODE_TPU, NODE_SPOT,
-                              NODE_FLEX_START, NODE_RESERVATION)))
-        return true;
-    vec_each (pool, &inventory->pools) {
-        if (pairs_has(&pool->labels, key))
-            return true;
-    }
-    return false;
+    return text_among(key, WORDS(NODE_POOL, NODE_MACHINE_TYPE, NODE_GPU, NODE_TPU, NODE_SPOT,
+                                 NODE_FLEX_START, NODE_RESERVATION)) ||
+           pools_have_label(&inventory->pools, key);
 }
 
 static bool is_unsure(const struct inventory *inventory, const struct pool *pool, const char *key)

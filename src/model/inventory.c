@@ -48,7 +48,7 @@ void inventory_note_kueue(struct arena *arena, struct inventory *inventory,
     inventory->kueue_known = true;
     json_each (topology, topologies) {
         inventory->slice_controller |=
-            text_is(json_text(topology, "metadata", "name"), "super-slice-topology");
+            text_is(json_text(topology, "metadata", "name"), SUPER_SLICE_TOPOLOGY);
         json_each (level, json_at(topology, "spec", "levels"))
             vec_push(arena, &inventory->levels,
                      arena_strdup(arena, text_or(json_text(level, "nodeLabel"), "")));
@@ -63,7 +63,7 @@ void inventory_note_kueue(struct arena *arena, struct inventory *inventory,
     }
     json_each (check, admission_checks)
         inventory->slice_controller |=
-            text_is(json_text(check, "spec", "controllerName"), "accelerator.gke.io/slice");
+            text_is(json_text(check, "spec", "controllerName"), SLICE_CONTROLLER);
 }
 
 void inventory_note_networks(struct arena *arena, struct inventory *inventory,

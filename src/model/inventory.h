@@ -3,6 +3,10 @@
 
 #include "model/pool.h"
 
+/* How a cluster whose slices GKE forms on demand shows that in Kueue's objects. */
+#define SUPER_SLICE_TOPOLOGY "super-slice-topology"
+#define SLICE_CONTROLLER "accelerator.gke.io/slice"
+
 enum knowledge {
     KNOWN_NOTHING, /* as in a dry run: the usual is assumed */
     KNOWN_NODES,   /* the nodes that it has now; an autoscaler may add others */

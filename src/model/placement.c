@@ -6,8 +6,6 @@
 #include "model/sizing.h"
 #include "model/wiring.h"
 
-#define DEFAULT_POOL "default-pool"
-
 /* Cluster Toolkit has put this taint on the pools that it makes. */
 #define TAINT_USER_WORKLOAD "user-workload"
 
@@ -29,15 +27,6 @@ static void tolerate(struct arena *arena, struct node_choice *choice, struct tai
     }
     taint.effect = text_or(taint.effect, "NoSchedule");
     vec_push(arena, &choice->tolerations, taint);
-}
-
-static bool any_pool_has(const struct inventory *inventory, const char *key)
-{
-    vec_each (pool, &inventory->pools) {
-        if (pairs_has(&pool->labels, key))
-            return true;
-    }
-    return false;
 }
 
 static void choose_capacity(const struct fitting *fitting, struct node_choice *choice)
@@ -66,7 +55,7 @@ static void choose_capacity(const struct fitting *fitting, struct node_choice *c
         for (const char *const *key =
                  WORDS(NODE_SPOT, NODE_PREEMPTIBLE, NODE_FLEX_START, NODE_RESERVATION);
              *key; key++) {
-            if (text_is(*key, NODE_SPOT) || any_pool_has(fitting->inventory, *key))
+            if (text_is(*key, NODE_SPOT) || pools_have_label(&fitting->inventory->pools, *key))
                 vec_push(arena, &choice->rules, (struct node_rule){*key, "DoesNotExist"});
         }
     }
@@ -364,7 +353,7 @@ static int choose_head(const struct fitting *fitting, struct err *err)
     const struct pools *pools = &fitting->inventory->pools;
     const char *named = fitting->job->pathways.head_pool;
     struct node_choice *choice = &fitting->placement->head;
-    const struct pool *pool = pools_find(pools, text_or(named, "cpu-np"));
+    const struct pool *pool = pools_find(pools, text_or(named, PATHWAYS_POOL));
 
     if (!named && (!pool || pool->accelerator || pool_is_system(pool)))
         pool = pools_find(pools, "pathways-np");
@@ -377,7 +366,8 @@ static int choose_head(const struct fitting *fitting, struct err *err)
     if (!pool && !named)
         report_notice(fitting->report,
                       "Assumed: the pool cpu-np exists; --pathways-head-np names another");
-    select_label(fitting->arena, choice, NODE_POOL, pool ? pool->name : text_or(named, "cpu-np"));
+    select_label(fitting->arena, choice, NODE_POOL,
+                 pool ? pool->name : text_or(named, PATHWAYS_POOL));
     for (size_t i = 0; pool && i < pool->taints.len; i++) {
         if (text_is(pool->taints.items[i].key, TAINT_USER_WORKLOAD))
             tolerate(fitting->arena, choice, pool->taints.items[i]);

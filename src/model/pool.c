@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static void label(struct arena *arena, struct pool *pool, const char *key, const char *value)
+void pool_label(struct arena *arena, struct pool *pool, const char *key, const char *value)
 {
     if (value)
         pairs_set(arena, &pool->labels, key, value);
@@ -18,7 +18,8 @@ static void add_labels(struct arena *arena, struct pool *pool, const json_t *lab
     json_t *value;
 
     json_object_foreach ((json_t *)labels, key, value)
-        label(arena, pool, arena_strdup(arena, key), arena_strdup(arena, json_string_value(value)));
+        pool_label(arena, pool, arena_strdup(arena, key),
+                   arena_strdup(arena, json_string_value(value)));
 }
 
 static void taint(struct arena *arena, struct pool *pool, const char *key, const char *value)
@@ -46,7 +47,7 @@ static void add_taints(struct arena *arena, struct pool *pool, const json_t *tai
 static void set_slice(struct arena *arena, struct pool *pool, const char *topology)
 {
     if (pool->kind == SHAPE_TPU && topology_parse(topology, &pool->slice))
-        label(arena, pool, NODE_TPU_TOPOLOGY, topology_format(arena, pool->slice));
+        pool_label(arena, pool, NODE_TPU_TOPOLOGY, topology_format(arena, pool->slice));
 }
 
 static void read_machine(struct arena *arena, const json_t *resource, struct pool *pool)
@@ -66,14 +67,14 @@ static void read_machine(struct arena *arena, const json_t *resource, struct poo
     pool->kind = shape.kind;
     pool->accelerator = shape.accelerator;
     pool->chips = shape.accelerator ? shape.chips_per_host : 0;
-    label(arena, pool, NODE_MACHINE_TYPE, pool->machine_type);
-    label(arena, pool, NODE_MACHINE_FAMILY, text_cut(arena, pool->machine_type, '-', NULL));
-    label(arena, pool, NODE_ARCH, shape.arm64 ? "arm64" : "amd64");
+    pool_label(arena, pool, NODE_MACHINE_TYPE, pool->machine_type);
+    pool_label(arena, pool, NODE_MACHINE_FAMILY, text_cut(arena, pool->machine_type, '-', NULL));
+    pool_label(arena, pool, NODE_ARCH, shape.arm64 ? "arm64" : "amd64");
     if (shape.arm64)
         taint(arena, pool, NODE_ARCH, "arm64");
     if (!pool->accelerator)
         return;
-    label(arena, pool, shape.tpu ? NODE_TPU : NODE_GPU, pool->accelerator);
+    pool_label(arena, pool, shape.tpu ? NODE_TPU : NODE_GPU, pool->accelerator);
     taint(arena, pool, shape_resource(pool->kind), "present");
 
     /* With no placement at all, each host is a slice. A policy's topology is in the policy. */
@@ -106,11 +107,11 @@ static void read_capacity(struct arena *arena, const json_t *resource, struct po
     struct pairs labels = capacity_labels(arena, capacity);
 
     vec_each (each, &labels)
-        label(arena, pool, each->name, each->value);
+        pool_label(arena, pool, each->name, each->value);
     if (json_flag(config, "preemptible"))
-        label(arena, pool, NODE_PREEMPTIBLE, "true");
+        pool_label(arena, pool, NODE_PREEMPTIBLE, "true");
     if (queued) {
-        label(arena, pool, NODE_QUEUED, "true");
+        pool_label(arena, pool, NODE_QUEUED, "true");
         taint(arena, pool, NODE_QUEUED, "true");
     }
 }
@@ -145,8 +146,8 @@ struct pool pool_of_gke(struct arena *arena, const json_t *resource, int zones)
 
     add_labels(arena, &pool, json_at(config, "labels"));
     add_taints(arena, &pool, json_at(config, "taints"));
-    label(arena, &pool, NODE_POOL, pool.name);
-    label(arena, &pool, NODE_PLACEMENT_POLICY, json_text(placement, "policyName"));
+    pool_label(arena, &pool, NODE_POOL, pool.name);
+    pool_label(arena, &pool, NODE_PLACEMENT_POLICY, json_text(placement, "policyName"));
     read_machine(arena, resource, &pool);
     read_capacity(arena, resource, &pool);
     pool.nodes = most_nodes(resource, &pool, zones);
@@ -262,6 +263,15 @@ const struct pool *pools_find(const struct pools *pools, const char *name)
             return pool;
     }
     return NULL;
+}
+
+bool pools_have_label(const struct pools *pools, const char *key)
+{
+    vec_each (pool, pools) {
+        if (pairs_has(&pool->labels, key))
+            return true;
+    }
+    return false;
 }
 
 bool pool_is_system(const struct pool *pool)

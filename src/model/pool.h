@@ -4,6 +4,9 @@
 #include "model/capacity.h"
 #include "model/shape.h"
 
+#define DEFAULT_POOL "default-pool" /* runs the cluster's own services */
+#define PATHWAYS_POOL "cpu-np"      /* runs the heads of Pathways jobs */
+
 /* The value may be NULL. The effect is spelt as in Kubernetes. */
 struct taint {
     const char *key, *value, *effect;
@@ -42,6 +45,9 @@ struct pools {
 /* Reads a NodePool of the GKE API, made or yet to be. `zones` is the cluster's number of them. */
 struct pool pool_of_gke(struct arena *arena, const json_t *resource, int zones);
 
+/* Sets a label, unless the value is NULL. */
+void pool_label(struct arena *arena, struct pool *pool, const char *key, const char *value);
+
 /* Adds what the pool's Compute resource policy says of its slices. */
 void pool_note_policy(struct arena *arena, struct pool *pool, const json_t *policy);
 
@@ -52,6 +58,9 @@ void pool_note_machine(struct pool *pool, const json_t *machine_type);
 void pools_add_node(struct arena *arena, struct pools *pools, const json_t *node);
 
 const struct pool *pools_find(const struct pools *pools, const char *name);
+
+/* Whether any of them has the label. */
+bool pools_have_label(const struct pools *pools, const char *key);
 
 /* Whether it is kept for GKE's own pods. */
 bool pool_is_system(const struct pool *pool);

@@ -31,12 +31,6 @@ static struct capacity read_capacity(struct arena *arena, const json_t *metadata
     return capacity;
 }
 
-static void label(struct arena *arena, struct pool *pool, const char *key, const char *value)
-{
-    if (key && value)
-        pairs_set(arena, &pool->labels, key, value);
-}
-
 /* A pool for each slice, or one for all the GPUs. */
 static void add_pools(struct arena *arena, const struct inventory *inventory,
                       const struct shape *shape, int nodes, struct pools *pools)
@@ -55,10 +49,10 @@ static void add_pools(struct arena *arena, const struct inventory *inventory,
                       text_is(shape->topology, CUBE),
     };
 
-    label(arena, &pool, NODE_MACHINE_TYPE, shape->machine_type);
-    label(arena, &pool, shape_accelerator_key(shape), shape->accelerator);
-    label(arena, &pool, NODE_TPU_TOPOLOGY, shape->tpu ? shape->topology : NULL);
-    label(arena, &pool, NODE_PLACEMENT_POLICY, shape_workload_policy(arena, shape));
+    pool_label(arena, &pool, NODE_MACHINE_TYPE, shape->machine_type);
+    pool_label(arena, &pool, shape_accelerator_key(shape), shape->accelerator);
+    pool_label(arena, &pool, NODE_TPU_TOPOLOGY, shape->tpu ? shape->topology : NULL);
+    pool_label(arena, &pool, NODE_PLACEMENT_POLICY, shape_workload_policy(arena, shape));
     for (; nodes > 0 && nodes >= pool.nodes; nodes -= pool.nodes)
         vec_push(arena, pools, pool);
 }
