@@ -93,6 +93,17 @@ char *text_upper(struct arena *arena, const char *text)
     return recase(arena, text, toupper);
 }
 
+char *text_swap(struct arena *arena, const char *text, char from, char to)
+{
+    char *copy = arena_strdup(arena, text);
+
+    for (char *at = copy; *at; at++) {
+        if (*at == from)
+            *at = to;
+    }
+    return copy;
+}
+
 char *text_cut(struct arena *arena, const char *text, char separator, const char **rest)
 {
     const char *at = strchr(text, separator);

@@ -36,6 +36,9 @@ char *text_trim(struct arena *arena, const char *text);
 char *text_lower(struct arena *arena, const char *text);
 char *text_upper(struct arena *arena, const char *text);
 
+/* A copy with `to` in place of each `from`. */
+char *text_swap(struct arena *arena, const char *text, char from, char to);
+
 /* Returns what precedes the first `separator` (all, if none) and sets *rest to what follows. */
 char *text_cut(struct arena *arena, const char *text, char separator, const char **rest);
 

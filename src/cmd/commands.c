@@ -1,5 +1,6 @@
 #include "cmd/commands.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "cmd/compat/gcluster.h"
 #include "cmd/compat/xpk/commands.h"
@@ -92,8 +93,7 @@ static const struct program *find_stand_in(const char *name)
 
 const struct program *program_choose(const char *path, struct strs *words)
 {
-    const char *slash = strrchr(path, '/');
-    const struct program *program = find_stand_in(slash ? slash + 1 : path);
+    const struct program *program = find_stand_in(path_name(path));
 
     if (words->len && text_is(words->items[0], RECOVERY_WORD))
         return &supervisor_program;

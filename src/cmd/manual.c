@@ -56,9 +56,7 @@ static void write_entry(struct buf *out, const char *term, const char *meaning)
 /* "muster-job-logs" for "job logs". */
 static const char *page_name(struct arena *arena, const char *words)
 {
-    struct strs parts = strs_split(arena, words, ' ');
-
-    return arena_printf(arena, "muster-%s", strs_join(arena, &parts, "-"));
+    return arena_printf(arena, "muster-%s", text_swap(arena, words, ' ', '-'));
 }
 
 static void write_head(struct arena *arena, struct buf *out, const char *page, const char *summary,

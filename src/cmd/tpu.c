@@ -72,11 +72,7 @@ static const char **field_of(struct tpu_args *args, const struct opt *opt)
 
 static char *dashed(struct arena *arena, const char *text)
 {
-    char *copy = arena_strdup(arena, text);
-
-    for (char *at = copy; (at = strchr(at, '_'));)
-        *at = '-';
-    return copy;
+    return text_swap(arena, text, '_', '-');
 }
 
 static const struct opt *find_opt(const char *name)
@@ -132,12 +128,10 @@ static int unknown_key(struct arena *arena, const char *key, struct err *err)
     opt_each (opt, tpu_opts)
         vec_push(arena, &names, opt->name);
 
-    char *near = arena_strdup(arena, text_nearest(dashed(arena, key), &names));
+    const char *near = text_nearest(dashed(arena, key), &names);
 
-    for (char *at = near; at && (at = strchr(at, '-'));)
-        *at = '_';
     err_usage(err, "%s: there is no such setting", key);
-    return near ? err_hint(err, "did you mean %s?", near) : -1;
+    return near ? err_hint(err, "did you mean %s?", text_swap(arena, near, '-', '_')) : -1;
 }
 
 static int read_config(struct arena *arena, const char *path, struct tpu_args *config,

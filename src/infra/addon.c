@@ -19,7 +19,7 @@ const char *addon_source(struct arena *arena, const struct addon *addon)
         return addon->url;
     return path_join(
         arena, mirror,
-        arena_printf(arena, "%s/%s%s", addon->name, addon->version, strrchr(addon->url, '/')));
+        arena_printf(arena, "%s/%s/%s", addon->name, addon->version, path_name(addon->url)));
 }
 
 static const char *read_source(struct arena *arena, const char *source, struct err *err)
@@ -91,7 +91,7 @@ static enum stage stage_of(const struct install *self, const json_t *object)
 
     if (text_is(kind, "Namespace"))
         return NAMESPACES;
-    if (self->sign && text_is(strrchr(self->sign, '/') + 1, object_name(object)))
+    if (self->sign && text_is(path_name(self->sign), object_name(object)))
         return SIGN;
     if (text_is(kind, "CustomResourceDefinition"))
         return DEFINITIONS;

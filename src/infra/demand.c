@@ -157,9 +157,7 @@ static const char *metric_of(struct arena *arena, const struct pool *pool)
         return NULL;
     if (text_among(series, WORDS("e2", "n1")))
         return "CPUS";
-    for (char *c = series; *c; c++)
-        *c = (char)toupper((unsigned char)*c);
-    return arena_printf(arena, "%s_CPUS", series);
+    return arena_printf(arena, "%s_CPUS", text_upper(arena, series));
 }
 
 static void need(json_t *needs, const char *metric, int64_t amount)

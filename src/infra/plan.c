@@ -70,8 +70,8 @@ struct step *plan_add_install(struct plan *plan, const struct addon *addon, json
 
 struct step *plan_after(struct plan *plan, struct step *step, const struct step *earlier)
 {
-    if (earlier && !strs_has(&step->needs, earlier->id))
-        vec_push(plan->arena, &step->needs, earlier->id);
+    if (earlier)
+        strs_add_once(plan->arena, &step->needs, earlier->id);
     return step;
 }
 

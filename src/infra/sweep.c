@@ -88,7 +88,7 @@ static bool is_gkes_rule(struct arena *arena, const char *name)
 
     return text_among(parts.items[0], WORDS("k8s", "k8s2")) ||
            (text_is(parts.items[0], "gke") && strlen(hash) == GKE_HASH_LEN &&
-            strspn(hash, "0123456789abcdef") == GKE_HASH_LEN);
+            text_made_of(hash, DIGITS "abcdef"));
 }
 
 /* Such a rule can outlast its cluster, and would hold on to the network. */

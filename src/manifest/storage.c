@@ -29,18 +29,9 @@ static json_t *bucket_attributes(const struct draft *draft, const struct mount *
     return attributes;
 }
 
-/* Runs of anything but letters and digits become one hyphen. */
-static const char *tidy_name(struct arena *arena, const char *text)
+static const char *claim_name(struct arena *arena, const char *text)
 {
-    scoped(buf) struct buf name = {0};
-
-    for (; *text && name.len < CLAIM_NAME_MAX; text++) {
-        if (isalnum((unsigned char)*text))
-            buf_putc(&name, (char)tolower((unsigned char)*text));
-        else if (!text_ends(buf_text(&name), "-"))
-            buf_putc(&name, '-');
-    }
-    return arena_strndup(arena, name.data, name.len - text_ends(name.data, "-"));
+    return name_hyphenate(arena, text, CLAIM_NAME_MAX);
 }
 
 /* The claim that a mount goes through, or NULL. Jobs that mount the same thing share one. */
@@ -52,8 +43,8 @@ static const char *claim_of(const struct draft *draft, const struct mount *mount
     if (mount->kind == MOUNT_CLAIM)
         return mount->name;
     if (mount->kind == MOUNT_FILESTORE)
-        return tidy_name(arena,
-                         arena_printf(arena, "%s-filestore-%s-%s", tool, mount->name, mount->part));
+        return claim_name(
+            arena, arena_printf(arena, "%s-filestore-%s-%s", tool, mount->name, mount->part));
     if (!mount->profile)
         return NULL;
 
@@ -64,8 +55,8 @@ static const char *claim_of(const struct draft *draft, const struct mount *mount
                              ? sha256_hex(arena, settings, strlen(settings))
                              : "";
 
-    return tidy_name(arena, arena_printf(arena, "%s-gcsfuse-%.140s-%s-%.6s", tool, mount->name,
-                                         mount->profile, digest));
+    return claim_name(arena, arena_printf(arena, "%s-gcsfuse-%.140s-%s-%.6s", tool, mount->name,
+                                          mount->profile, digest));
 }
 
 void storage_bind(json_t *volume, json_t *claim, const char *class, const char *size,

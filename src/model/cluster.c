@@ -312,7 +312,7 @@ static int check_values(struct arena *arena, struct cluster_spec *spec, struct e
         check_size("mtc-ramdisk-size", spec->ramdisk_size, err) < 0 ||
         check_text("mtc-gcs-bucket", bucket ? text_cut(arena, bucket, '/', NULL) : NULL,
                    LOWER DIGITS "._-", "a bucket's name", err) < 0 ||
-        check_text("gke-version", spec->gke_version, "0123456789.-gke", "a version such as 1.34",
+        check_text("gke-version", spec->gke_version, DIGITS ".-gke", "a version such as 1.34",
                    err) < 0 ||
         check_text("tensorboard-region", spec->tensorboard_region, LOWER DIGITS "-", "a region",
                    err) < 0 ||

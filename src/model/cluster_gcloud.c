@@ -46,11 +46,11 @@ static json_t *read_text(const struct word *word, struct err *err)
 /* gcloud takes "optimize-utilization" for OPTIMIZE_UTILIZATION. */
 static json_t *read_choice(const struct word *word, struct err *err)
 {
-    struct strs parts = strs_split(word->arena, word->text, '-');
+    const char *spelt = text_swap(word->arena, word->text, '-', '_');
     struct opt row = {.kind = OPT_STRING, .choices = word->flag->choices};
     const char *choice;
 
-    if (opt_store(word->arena, &row, strs_join(word->arena, &parts, "_"), &choice, err) < 0)
+    if (opt_store(word->arena, &row, spelt, &choice, err) < 0)
         return NULL;
     return own_text(word, text_is(choice, "NONE") ? "UNSPECIFIED" : choice);
 }
@@ -74,7 +74,7 @@ static json_t *read_long_number(const struct word *word, struct err *err)
 
 static json_t *read_gib(const struct word *word, struct err *err)
 {
-    size_t digits = strspn(word->text, "0123456789");
+    size_t digits = strspn(word->text, DIGITS);
     const char *unit = text_lower(word->arena, word->text + digits);
     int64_t number = text_int_or(arena_strndup(word->arena, word->text, digits), 0);
     bool tera = text_among(unit, WORDS("t", "tb", "tib"));

@@ -1,5 +1,6 @@
 #include "model/hardware.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "model/gke_labels.h"
 #include "model/job.h"
@@ -113,7 +114,6 @@ static int by_key(const void *a, const void *b)
 int hardware_read(struct arena *arena, struct job *job, struct err *err)
 {
     struct hardware *hardware = &job->hardware;
-    const char *slash = strrchr(text_or(hardware->placement_policy, ""), '/');
 
     if (read_shape(arena, job, err) < 0 || read_capacity(arena, job, err) < 0)
         return -1;
@@ -125,8 +125,7 @@ int hardware_read(struct arena *arena, struct job *job, struct err *err)
         qsort(hardware->constraints.items, hardware->constraints.len, sizeof(struct constraint),
               by_key);
     /* Nodes are labelled with the last part of the policy's path. */
-    if (slash)
-        hardware->placement_policy = slash + 1;
+    hardware->placement_policy = path_name(hardware->placement_policy);
     if (hardware->placement_policy && name_check_label(hardware->placement_policy, err) < 0)
         return job_blame(job, "placement-policy", err);
     /* Kubernetes has no rule for it, and GKE's has the form of a label's key. */

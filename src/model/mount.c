@@ -7,8 +7,8 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-#define BUCKET_CHARS "abcdefghijklmnopqrstuvwxyz0123456789-_."
-#define SHARE_CHARS BUCKET_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define BUCKET_CHARS LOWER DIGITS "-_."
+#define SHARE_CHARS BUCKET_CHARS UPPER
 
 const char *mount_check_path(struct arena *arena, const char *path, struct err *err)
 {
@@ -29,7 +29,7 @@ const char *mount_check_path(struct arena *arena, const char *path, struct err *
 
 int mount_check_bucket(const char *name, struct err *err)
 {
-    if (!*name || *name == '.' || name[strspn(name, BUCKET_CHARS)])
+    if (!text_made_of(name, BUCKET_CHARS) || *name == '.')
         return err_usage(err, "'%s' is not a bucket's name", name);
     return 0;
 }

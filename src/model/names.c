@@ -133,6 +133,19 @@ char *label_value_of(struct arena *arena, const char *text)
         (int)digest_len, sha256_hex(arena, text, strlen(text)));
 }
 
+char *name_hyphenate(struct arena *arena, const char *text, size_t most)
+{
+    scoped(buf) struct buf name = {0};
+
+    for (; *text && name.len < most; text++) {
+        if (isalnum((unsigned char)*text))
+            buf_putc(&name, (char)tolower((unsigned char)*text));
+        else if (name.len && !text_ends(name.data, "-"))
+            buf_putc(&name, '-');
+    }
+    return arena_strndup(arena, buf_text(&name), name.len - text_ends(buf_text(&name), "-"));
+}
+
 char *name_invent(struct arena *arena, const struct strs *words)
 {
     const char *stem = "";

@@ -29,5 +29,8 @@ int labels_parse(struct arena *arena, const struct strs *args, struct pairs *lab
 /* A label value for any text. Different texts give different values. */
 char *label_value_of(struct arena *arena, const char *text);
 
+/* The words of `text` in lower case, joined by single hyphens, and cut to `most` characters. */
+char *name_hyphenate(struct arena *arena, const char *text, size_t most);
+
 /* A new job name, after the script that the words run if one stands out. */
 char *name_invent(struct arena *arena, const struct strs *words);

@@ -306,8 +306,7 @@ static void follow_pools(const struct fitting *fitting, const struct pool_refs *
     vec_each (pool, pools) {
         const char *policy = text_or(pairs_get(&(*pool)->labels, NODE_PLACEMENT_POLICY), "");
 
-        if (!strs_has(&policies, policy))
-            vec_push(arena, &policies, policy);
+        strs_add_once(arena, &policies, policy);
         vec_each (taint, &(*pool)->taints) {
             bool of_spot = text_among(taint->key, WORDS(NODE_SPOT, NODE_PROVISIONING));
 

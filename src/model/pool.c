@@ -1,5 +1,6 @@
 #include "model/pool.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "model/gke_labels.h"
 #include "model/quantity.h"
@@ -154,10 +155,7 @@ struct pool pool_of_gke(struct arena *arena, const json_t *resource, int zones)
     pool.compact = text_is(json_text(placement, "type"), "COMPACT") ||
                    json_text(placement, "policyName") || pool.capacity.kind == CAPACITY_RESERVATION;
     json_each (network, json_at(resource, "networkConfig", "additionalNodeNetworkConfigs")) {
-        const char *subnet = text_or(json_text(network, "subnetwork"), ""),
-                   *slash = strrchr(subnet, '/');
-
-        vec_push(arena, &pool.subnets, slash ? slash + 1 : subnet);
+        vec_push(arena, &pool.subnets, path_name(text_or(json_text(network, "subnetwork"), "")));
     }
     return pool;
 }

@@ -19,7 +19,7 @@ bool quantity_parse(const char *text, double *value)
     };
     char *suffix;
 
-    if (!text || !strspn(text, "0123456789.") || strpbrk(text, "xX"))
+    if (!text || !strspn(text, DIGITS ".") || strpbrk(text, "xX"))
         return false;
     *value = strtod(text, &suffix);
     for (size_t i = 0; suffix > text && i < ARRAY_LEN(scales); i++) {

@@ -174,8 +174,8 @@ static int read_cpu(const struct reading *reading)
 
     /* The A and G series have GPUs, so their machines must be in the table. */
     if (!*series || !strchr("cehmntxz", *series) || !isdigit((unsigned char)series[1]) ||
-        reading->type[strspn(reading->type, "abcdefghijklmnopqrstuvwxyz0123456789-")] ||
-        vcpus < 1 || vcpus > VCPUS_MAX || hosts > CPU_HOSTS_MAX)
+        !text_made_of(reading->type, LOWER DIGITS "-") || vcpus < 1 || vcpus > VCPUS_MAX ||
+        hosts > CPU_HOSTS_MAX)
         return NOT_MINE;
     parts.len -= hosts > 0;
     for (size_t i = least_parts; i < parts.len; i++) {

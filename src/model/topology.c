@@ -14,7 +14,7 @@ bool topology_parse(const char *text, struct topology *topology)
     struct strs parts = strs_split(&arena, plain, 'x');
     struct topology read = {0};
 
-    if (parts.len < 2 || parts.len > ARRAY_LEN(read.size) || plain[strspn(plain, "0123456789x")])
+    if (parts.len < 2 || parts.len > ARRAY_LEN(read.size) || !text_made_of(plain, DIGITS "x"))
         return false;
     vec_each (part, &parts) {
         int size = text_int_or(*part, 0);

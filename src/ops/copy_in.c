@@ -121,7 +121,7 @@ int copy_in(struct copy *copy, struct err *err)
     if (!source)
         return err_errno(err, "%s", copy->from);
     arena_defer(&arena, free, source);
-    self.top = strrchr(source, '/') + 1;
+    self.top = path_name(source);
     self.context.path = path_parent(&arena, source);
     self.context.dir = fd_own(&arena, open(self.context.path, O_PATH | O_CLOEXEC));
     if (*self.top && list(&arena, &self, self.top, err) < 0)

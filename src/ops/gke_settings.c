@@ -4,6 +4,7 @@
 #include "base/proc.h"
 #include "base/text.h"
 #include "client/google/gke.h"
+#include "model/names.h"
 #include "ops/config.h"
 
 #include <ctype.h>
@@ -158,18 +159,9 @@ static int make_target(struct arena *arena, struct settings *settings, struct er
     return 0;
 }
 
-/* Runs of anything but letters and digits become one hyphen, as an image's name allows. */
 const char *gke_settings_image_name(struct arena *arena)
 {
-    scoped(buf) struct buf name = {0};
-
-    for (const char *c = arena_printf(arena, "%.64s-runner", proc_user_name()); *c; c++) {
-        if (isalnum((unsigned char)*c))
-            buf_putc(&name, (char)tolower((unsigned char)*c));
-        else if (name.len && !text_ends(name.data, "-"))
-            buf_putc(&name, '-');
-    }
-    return buf_copy(arena, &name);
+    return name_hyphenate(arena, arena_printf(arena, "%.64s-runner", proc_user_name()), SIZE_MAX);
 }
 
 int gke_settings_default_repository(struct arena *arena, struct settings *settings, struct err *err)
@@ -179,18 +171,17 @@ int gke_settings_default_repository(struct arena *arena, struct settings *settin
 
     if (!repository || settings_has(settings, "image-repo") || !target_name(arena, settings, &name))
         return 0;
-    if (repository[strspn(repository, "abcdefghijklmnopqrstuvwxyz0123456789._-")]) {
+    if (!text_made_of(repository, LOWER DIGITS "._-")) {
         err_usage(err, REPOSITORY_VARIABLE ": '%s' is not the name of a repository", repository);
         return err_hint(err,
                         "give the name alone, such as images; --image-repo takes a whole path");
     }
 
-    struct strs project = strs_split(arena, name.project, ':');
-
     settings_set(settings, "image-repo",
                  arena_printf(arena, "%s-docker.pkg.dev/%s/%s/%s",
-                              gke_region_of(arena, name.location), strs_join(arena, &project, "/"),
-                              repository, gke_settings_image_name(arena)));
+                              gke_region_of(arena, name.location),
+                              text_swap(arena, name.project, ':', '/'), repository,
+                              gke_settings_image_name(arena)));
     return 0;
 }
 

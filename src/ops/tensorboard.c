@@ -1,5 +1,6 @@
 #include "ops/tensorboard.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "target/kube/kube_target.h"
 #include "target/kube/records.h"
@@ -54,8 +55,7 @@ int tensorboard_join(struct target *target, struct job *job, const char *name,
     const struct gke_name *cluster = &kube_target_of(target)->gke->name;
 
     name = text_or(name, arena_printf(arena, "%s-%s", cluster->cluster, job->name));
-    if (name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")] ||
-        strlen(name) > EXPERIMENT_LEN_MAX)
+    if (!text_made_of(name, LOWER DIGITS "-") || strlen(name) > EXPERIMENT_LEN_MAX)
         return err_usage(err,
                          "'%s' is no name for an experiment: expected up to %d lower-case "
                          "letters, digits and hyphens",
@@ -79,7 +79,6 @@ void tensorboard_add_experiment(struct target *target, const struct experiment *
 {
     struct arena *arena = target->arena;
     struct kube_target *self = kube_target_of(target);
-    const char *slash = strrchr(experiment->tensorboard_id, '/');
     scoped(err) struct err err = {0};
     const struct google_request request = {
         .method = "POST",
@@ -87,8 +86,7 @@ void tensorboard_add_experiment(struct target *target, const struct experiment *
             arena, arena_printf(arena, "%s-aiplatform", experiment->region),
             "v1/projects/%s/locations/%s/tensorboards/%s/experiments?tensorboardExperimentId=%s",
             self->gke->name.project, experiment->region,
-            text_url_encode(arena, slash ? slash + 1 : experiment->tensorboard_id),
-            experiment->name),
+            text_url_encode(arena, path_name(experiment->tensorboard_id)), experiment->name),
         .body = json_own(arena, json_make("{s:s}", "displayName", experiment->name)),
         .idempotent = true,
     };

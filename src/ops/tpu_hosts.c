@@ -118,10 +118,8 @@ struct errands tpu_hosts_chore(struct arena *arena, const struct tpu_hosts *host
 static const char *job_name_for(struct arena *arena, const char *session)
 {
     scoped(err) struct err unfit = {0};
-    char *name = text_lower(arena, session);
+    const char *name = text_swap(arena, text_lower(arena, session), '_', '-');
 
-    for (char *at = name; (at = strchr(at, '_'));)
-        *at = '-';
     return name_check_job(name, &unfit) == 0 ? name : name_invent(arena, &(struct strs){0});
 }
 
