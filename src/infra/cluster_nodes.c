@@ -7,6 +7,7 @@
 #include "infra/resources.h"
 #include "model/gke_labels.h"
 #include "model/inventory.h"
+#include "model/scopes.h"
 
 #include <string.h>
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "infra/kind.h"
 #include "infra/resources.h"
+#include "model/scopes.h"
 
 #include <string.h>
 
@@ -26,8 +27,7 @@ static void add_autoprovisioning(const struct cluster_draft *self, json_t *clust
     const struct cluster_spec *spec = self->spec;
     json_t *defaults =
         json_make("{s:{s:b, s:b}, s:[s], s:s*}", "management", "autoRepair", true, "autoUpgrade",
-                  true, "oauthScopes", "https://www.googleapis.com/auth/cloud-platform",
-                  "serviceAccount", self->account);
+                  true, "oauthScopes", SCOPE("cloud-platform"), "serviceAccount", self->account);
 
     json_put(cluster, json_true(), "autoscaling", "enableNodeAutoprovisioning");
     json_put(cluster, defaults, "autoscaling", "autoprovisioningNodePoolDefaults");

@@ -1,6 +1,7 @@
 #include "model/cluster.h"
 
 #include "base/text.h"
+#include "model/gcloud_values.h"
 #include "model/names.h"
 #include "model/quantity.h"
 

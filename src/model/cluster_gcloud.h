@@ -3,8 +3,6 @@
 
 #include "base/json.h"
 
-#define SCOPE(name) "https://www.googleapis.com/auth/" name
-
 enum gcloud_command {
     GCLOUD_CLUSTER = 1 << 0, /* clusters create */
     GCLOUD_POOL = 1 << 1,    /* node-pools create */
@@ -24,9 +22,3 @@ int gcloud_fields_read(struct arena *arena, const char *text, enum gcloud_comman
 
 /* Lays a copy of `fields`, which may be NULL, over `resource`. Arrays are replaced whole. */
 void gcloud_fields_apply(json_t *resource, const json_t *fields);
-
-/* Adds the OAuth scopes that one of gcloud's aliases stands for. Returns whether it is one. */
-bool gcloud_scopes_add(struct arena *arena, struct strs *scopes, const char *alias);
-
-/* Checks a range of IPv4 addresses, such as 192.0.2.0/24. */
-int gcloud_check_range(const char *range, struct err *err);
