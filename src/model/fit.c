@@ -7,6 +7,13 @@
 /* How many pools a message lists. */
 #define LISTED_MAX 12
 
+void choice_select(struct arena *arena, struct node_choice *choice, const char *key,
+                   const char *value)
+{
+    if (value && !pairs_has(&choice->selector, key))
+        vec_push(arena, &choice->selector, (struct pair){key, value});
+}
+
 /* Labels can also be put on nodes by hand, where the list of pools does not show them. */
 static bool is_known_label(const struct inventory *inventory, const char *key)
 {

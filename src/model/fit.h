@@ -16,6 +16,10 @@ struct pool_refs {
     VEC_OF(const struct pool *);
 };
 
+/* Asks for nodes with a label, unless the value is NULL or the choice has that label already. */
+void choice_select(struct arena *arena, struct node_choice *choice, const char *key,
+                   const char *value);
+
 /* The pools whose labels the choice accepts. A label that no pool is known to have is trusted. */
 struct pool_refs fit_pools(const struct fitting *fitting, const struct node_choice *choice);
 

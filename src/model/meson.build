@@ -27,6 +27,7 @@ sources += files(
   'shape.c',
   'shape_parse.c',
   'sizing.c',
+  'slicing.c',
   'status.c',
   'tasks.c',
   'topology.c',

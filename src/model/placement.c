@@ -4,6 +4,7 @@
 #include "model/fit.h"
 #include "model/gke_labels.h"
 #include "model/sizing.h"
+#include "model/slicing.h"
 #include "model/wiring.h"
 
 /* Cluster Toolkit has put this taint on the pools that it makes. */
@@ -11,13 +12,6 @@
 
 /* A worker of a CPU type leaves this share of its machine to the system. */
 #define CPU_PERCENT 95
-
-static void select_label(struct arena *arena, struct node_choice *choice, const char *key,
-                         const char *value)
-{
-    if (value && !pairs_has(&choice->selector, key))
-        vec_push(arena, &choice->selector, (struct pair){key, value});
-}
 
 static void tolerate(struct arena *arena, struct node_choice *choice, struct taint taint)
 {
@@ -76,7 +70,7 @@ static int add_constraint(const struct fitting *fitting, const struct constraint
         return job_blame(fitting->job, "node-constraint", err);
     }
     if (constraint->values.len == 1)
-        select_label(fitting->arena, choice, constraint->key, constraint->values.items[0]);
+        choice_select(fitting->arena, choice, constraint->key, constraint->values.items[0]);
     else
         vec_push(fitting->arena, &choice->rules,
                  (struct node_rule){constraint->key, "In", constraint->values});
@@ -93,10 +87,10 @@ static int choose_nodes(const struct fitting *fitting, struct err *err)
     bool widely = fitting->job->dialect->pods.tolerates_widely;
 
     if (shape->accelerator)
-        select_label(arena, choice, shape_accelerator_key(shape), shape->accelerator);
+        choice_select(arena, choice, shape_accelerator_key(shape), shape->accelerator);
     /* A TPU's machine type follows from its topology and its chips. */
     if (shape->machine_named && !shape->tpu)
-        select_label(arena, choice, NODE_MACHINE_TYPE, shape->machine_type);
+        choice_select(arena, choice, NODE_MACHINE_TYPE, shape->machine_type);
     if (shape->tpu || fitting->job->gpus_per_node)
         vec_push(arena, &choice->tolerations,
                  (struct taint){shape->tpu ? RESOURCE_TPU : RESOURCE_GPU,
@@ -105,7 +99,7 @@ static int choose_nodes(const struct fitting *fitting, struct err *err)
         tolerate(arena, choice, (struct taint){NODE_ARCH, "arm64"});
     if (widely && shape_fabric(shape))
         tolerate(arena, choice, (struct taint){TAINT_USER_WORKLOAD, "true"});
-    select_label(arena, choice, NODE_PLACEMENT_POLICY, hardware->placement_policy);
+    choice_select(arena, choice, NODE_PLACEMENT_POLICY, hardware->placement_policy);
     choose_capacity(fitting, choice);
     vec_each (constraint, &hardware->constraints) {
         if (add_constraint(fitting, constraint, err) < 0)
@@ -169,81 +163,6 @@ static bool takes_own_pools(const struct job *job, const struct inventory *inven
     return job->dialect->pods.pool_per_slice && !job->hardware.shape.gpu && !job->cpus;
 }
 
-/* The topology that all the pools have, or NULL. */
-static const char *common_topology(struct arena *arena, const struct pool_refs *pools)
-{
-    vec_each (pool, pools) {
-        if (!(*pool)->slice.axes || !topology_equal((*pool)->slice, pools->items[0]->slice))
-            return NULL;
-    }
-    return pools->len ? topology_format(arena, pools->items[0]->slice) : NULL;
-}
-
-static bool forms_slices(const struct fitting *fitting, const struct pool_refs *pools)
-{
-    const struct inventory *inventory = fitting->inventory;
-    bool cubes = inventory->knowledge != KNOWN_POOLS;
-
-    vec_each (pool, pools)
-        cubes |= (*pool)->cubes_only;
-    return cubes && fitting->job->hardware.shape.tpu->dynamic_slices &&
-           inventory->slice_controller && inventory->levels.len;
-}
-
-/* Chooses between whole pools, part of a larger slice, and a slice that is formed on demand. */
-static int64_t choose_slicing(const struct fitting *fitting, struct pool_refs *pools)
-{
-    struct arena *arena = fitting->arena;
-    const struct inventory *inventory = fitting->inventory;
-    const struct job *job = fitting->job;
-    const struct shape *shape = &job->hardware.shape;
-    struct placement *placement = fitting->placement;
-    const char *level =
-        arena_printf(arena, GKE_KEY("gke-tpu-%s-%s-id"),
-                     shape->tpu->dynamic_slices ? "partition" : "slice", shape->topology);
-    const char *physical = pairs_get(&placement->workers.selector, NODE_TPU_TOPOLOGY);
-    bool told = physical && !text_is(physical, shape->topology);
-    bool needed = fit_slices(fitting, pools, false) < job->num_slices &&
-                  fit_slices(fitting, pools, true) >= job->num_slices;
-    bool dynamic = forms_slices(fitting, pools);
-
-    if (!dynamic && !told &&
-        !(shape->tpu->sub_slices && inventory->levels.len &&
-          (needed || strs_has(&inventory->levels, level)))) {
-        select_label(arena, &placement->workers, NODE_TPU_TOPOLOGY, shape->topology);
-        placement->whole_pools = shape->hosts > 1;
-        return fit_slices(fitting, pools, false);
-    }
-    placement->forms_slices = dynamic;
-    if (!dynamic && job->dialect->pods.pins_sub_slices)
-        select_label(arena, &placement->workers, NODE_TPU_TOPOLOGY, common_topology(arena, pools));
-    if (inventory->levels.len || !inventory->kueue_known)
-        placement->slice_level = level;
-    else if (shape->hosts > 1)
-        report_warning(fitting->report,
-                       "Kueue has no Topology, so nothing keeps the hosts of a %s sub-slice next "
-                       "to each other",
-                       shape->topology);
-    if (!dynamic && inventory->levels.len && !strs_has(&inventory->levels, level))
-        report_warning(fitting->report,
-                       "no Topology of Kueue has the level %s, which the job asks for", level);
-    return fit_slices(fitting, pools, true);
-}
-
-static int check_sub_slice(const struct fitting *fitting, struct err *err)
-{
-    const struct shape *shape = &fitting->job->hardware.shape;
-    const char *physical = pairs_get(&fitting->placement->workers.selector, NODE_TPU_TOPOLOGY);
-    struct topology whole;
-
-    if (!topology_parse(physical, &whole) || topology_equal(shape->slice, whole) ||
-        (shape->tpu && shape->tpu->sub_slices && topology_within(shape->slice, whole)))
-        return 0;
-    err_usage(err, "%s cannot run in part of a %s slice",
-              shape->kind ? shape->name : "a job with no TPU type", physical);
-    return job_blame(fitting->job, "node-constraint", err);
-}
-
 /* It is small, and runs the cluster's own services. */
 static void spare_default_pool(const struct fitting *fitting)
 {
@@ -277,19 +196,19 @@ static void ask_for_new_pools(const struct fitting *fitting)
     const char *policy = shape_workload_policy(arena, shape);
 
     if (hardware->capacity.kind == CAPACITY_RESERVATION)
-        select_label(arena, choice, NODE_RESERVATION_AFFINITY, "specific");
+        choice_select(arena, choice, NODE_RESERVATION_AFFINITY, "specific");
     if (hardware->capacity.kind == CAPACITY_FLEX_START &&
         fitting->job->dialect->pods.flex_is_queued)
-        select_label(arena, choice, NODE_QUEUED, "true");
+        choice_select(arena, choice, NODE_QUEUED, "true");
     if (shape->kind == SHAPE_CPU && fitting->inventory->limits)
-        select_label(arena, choice, NODE_MACHINE_FAMILY,
-                     text_cut(arena, shape->machine_type, '-', NULL));
+        choice_select(arena, choice, NODE_MACHINE_FAMILY,
+                      text_cut(arena, shape->machine_type, '-', NULL));
     if (shape_fabric(shape))
         tolerate(arena, choice, (struct taint){TAINT_USER_WORKLOAD, "true"});
     if (policy && !fitting->placement->slice_level &&
         !pairs_has(&choice->selector, NODE_PLACEMENT_POLICY) &&
         !hardware_constraint(hardware, NODE_POOL) && fitting->inventory->knowledge != KNOWN_NODES) {
-        select_label(arena, choice, NODE_PLACEMENT_POLICY, policy);
+        choice_select(arena, choice, NODE_PLACEMENT_POLICY, policy);
         report_notice(fitting->report,
                       "Assumed: the workload policy %s exists; --placement-policy names another",
                       policy);
@@ -319,8 +238,8 @@ static void follow_pools(const struct fitting *fitting, const struct pool_refs *
     }
     if (policies.len == 1 && !placement->slice_level &&
         shape_workload_policy(arena, &hardware->shape))
-        select_label(arena, &placement->workers, NODE_PLACEMENT_POLICY,
-                     text_or(policies.items[0], NULL));
+        choice_select(arena, &placement->workers, NODE_PLACEMENT_POLICY,
+                      text_or(policies.items[0], NULL));
 }
 
 /* Or else Kueue may admit the job in a flavor that never asks for the queued nodes. */
@@ -332,7 +251,7 @@ static void select_queued(const struct fitting *fitting, const struct pool_refs 
         if (!pairs_has(&(*pool)->labels, NODE_QUEUED))
             return;
     }
-    select_label(fitting->arena, &fitting->placement->workers, NODE_QUEUED, "true");
+    choice_select(fitting->arena, &fitting->placement->workers, NODE_QUEUED, "true");
 }
 
 static int share_of_cpus(const struct shape *shape, const struct pool_refs *pools)
@@ -365,8 +284,8 @@ static int choose_head(const struct fitting *fitting, struct err *err)
     if (!pool && !named)
         report_notice(fitting->report,
                       "Assumed: the pool cpu-np exists; --pathways-head-np names another");
-    select_label(fitting->arena, choice, NODE_POOL,
-                 pool ? pool->name : text_or(named, PATHWAYS_POOL));
+    choice_select(fitting->arena, choice, NODE_POOL,
+                  pool ? pool->name : text_or(named, PATHWAYS_POOL));
     for (size_t i = 0; pool && i < pool->taints.len; i++) {
         if (text_is(pool->taints.items[i].key, TAINT_USER_WORKLOAD))
             tolerate(fitting->arena, choice, pool->taints.items[i]);
@@ -390,13 +309,13 @@ int placement_plan(struct arena *arena, struct job *job, const struct inventory 
     *placement = (struct placement){0};
     settle_capacity(&fitting);
     if (choose_nodes(&fitting, err) < 0 || sizing_follow_cluster(&fitting, err) < 0 ||
-        check_sub_slice(&fitting, err) < 0)
+        slicing_check(&fitting, err) < 0)
         return -1;
     spare_default_pool(&fitting);
 
     struct pool_refs pools = fit_pools(&fitting, &placement->workers);
     int64_t slices =
-        shape->tpu ? choose_slicing(&fitting, &pools) : fit_slices(&fitting, &pools, false);
+        shape->tpu ? slicing_choose(&fitting, &pools) : fit_slices(&fitting, &pools, false);
     bool fits = slices >= job->num_slices;
 
     if (!fits && inventory->knowledge && !fit_is_provisioned(&fitting) &&
