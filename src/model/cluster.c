@@ -144,11 +144,14 @@ static int read_capacity(struct arena *arena, struct cluster_spec *spec, bool cr
         vec_push(arena, &seen, path);
         vec_push(arena, &spec->reservations, reservation);
     }
-    spec->capacity = spec->on_demand          ? CAPACITY_ON_DEMAND
-                     : spec->spot             ? CAPACITY_SPOT
-                     : spec->flex_start       ? CAPACITY_FLEX_START
-                     : spec->reservations.len ? CAPACITY_RESERVATION
-                                              : CAPACITY_ANY;
+    if (spec->on_demand)
+        spec->capacity = CAPACITY_ON_DEMAND;
+    else if (spec->spot)
+        spec->capacity = CAPACITY_SPOT;
+    else if (spec->flex_start)
+        spec->capacity = CAPACITY_FLEX_START;
+    else if (spec->reservations.len)
+        spec->capacity = CAPACITY_RESERVATION;
     if (creating && !spec->capacity)
         return err_usage(
             err,
@@ -326,6 +329,22 @@ static int check_values(struct arena *arena, struct cluster_spec *spec, struct e
                           PATHWAYS_CPUS_MIN, err);
 }
 
+static int check_without_type(const struct cluster_spec *spec, bool creating, struct err *err)
+{
+    const char *const *flag = WORDS("topology", "num-slices", "num-nodes", "sub-slicing",
+                                    "super-slicing", "enable-autoprovisioning");
+
+    while (*flag && !cluster_spec_has(spec, *flag))
+        flag++;
+    if (creating)
+        err_usage(err, "--compute-type: is needed");
+    else if (*flag)
+        err_usage(err, "--compute-type: is needed with --%s", *flag);
+    else
+        return 0;
+    return err_hint(err, "'muster shapes' lists the types");
+}
+
 int cluster_spec_complete(struct arena *arena, struct cluster_spec *spec, bool creating,
                           struct err *err)
 {
@@ -333,16 +352,8 @@ int cluster_spec_complete(struct arena *arena, struct cluster_spec *spec, bool c
         return err_wrap(err, "--cluster");
     if (strlen(spec->name) > CLUSTER_NAME_MAX)
         return err_usage(err, "--cluster: a name has at most %d characters", CLUSTER_NAME_MAX);
-    for (const char *const *flag = WORDS("topology", "num-slices", "num-nodes", "sub-slicing",
-                                         "super-slicing", "enable-autoprovisioning");
-         *flag; flag++) {
-        if (!spec->type && (creating || cluster_spec_has(spec, *flag))) {
-            err_usage(err, "--compute-type: is needed%s",
-                      creating ? "" : arena_printf(arena, " with --%s", *flag));
-            return err_hint(err, "'muster shapes' lists the types");
-        }
-    }
-    if (check_companions(spec, err) < 0 || (spec->type && read_type(arena, spec, err) < 0) ||
+    if ((!spec->type && check_without_type(spec, creating, err) < 0) ||
+        check_companions(spec, err) < 0 || (spec->type && read_type(arena, spec, err) < 0) ||
         read_custom(arena, spec, err) < 0 || check_values(arena, spec, err) < 0 ||
         read_capacity(arena, spec, creating, err) < 0)
         return -1;

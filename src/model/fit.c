@@ -156,9 +156,11 @@ int fit_hint_pools(const struct fitting *fitting, struct err *err)
     size_t more = 0;
 
     vec_each (pool, &fitting->inventory->pools) {
-        if (!pool_is_system(pool) && listed.len < LISTED_MAX)
+        if (pool_is_system(pool))
+            continue;
+        if (listed.len < LISTED_MAX)
             vec_push(arena, &listed, describe_pool(arena, pool));
-        else if (!pool_is_system(pool))
+        else
             more++;
     }
     if (more)
@@ -255,6 +257,15 @@ static const struct taint *untolerated(const struct pool *pool, const struct nod
     return NULL;
 }
 
+static const char *way_to_tolerate(const char *taint)
+{
+    if (text_is(taint, NODE_QUEUED))
+        return "add --flex-start";
+    if (text_among(taint, WORDS(NODE_SPOT, NODE_PROVISIONING)))
+        return "add --spot";
+    return "unless its queue adds a toleration, add one with --patch";
+}
+
 void fit_check_taints(const struct fitting *fitting, const struct pool_refs *pools,
                       const struct node_choice *choice)
 {
@@ -270,9 +281,5 @@ void fit_check_taints(const struct fitting *fitting, const struct pool_refs *poo
     const char *key = untolerated(pool, choice)->key;
 
     report_warning(fitting->report, "pool %s has the taint %s, which the job does not tolerate; %s",
-                   pool->name, key,
-                   text_is(key, NODE_QUEUED) ? "add --flex-start"
-                   : text_among(key, WORDS(NODE_SPOT, NODE_PROVISIONING))
-                       ? "add --spot"
-                       : "unless its queue adds a toleration, add one with --patch");
+                   pool->name, key, way_to_tolerate(key));
 }

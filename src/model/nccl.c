@@ -58,8 +58,13 @@ static bool read_timing(const char *const *words, struct nccl_timing *timing)
            read_figure(words[2], &timing->busbw);
 }
 
-/* Returns 1 for a row, 0 for any other line and -1 for a row that is damaged. */
-static int read_row(struct arena *arena, const char *line, struct nccl_row *row)
+enum line_kind {
+    LINE_OTHER,
+    LINE_ROW,
+    LINE_BROKEN_ROW,
+};
+
+static enum line_kind read_row(struct arena *arena, const char *line, struct nccl_row *row)
 {
     struct strs words = split_words(arena, line);
     size_t at = 2, end = words.len;
@@ -69,13 +74,13 @@ static int read_row(struct arena *arena, const char *line, struct nccl_row *row)
            !(text_among(words.items[at], types) && text_to_int(words.items[at - 1], &number)))
         at++;
     if (at >= end)
-        return 0;
+        return LINE_OTHER;
 
     /* A prefix such as "[1,0]<stdout>:" may touch the size. */
     const char *size = words.items[at - 2], *colon = strrchr(size, ':');
 
     if (!text_to_int(colon ? colon + 1 : size, &row->bytes) || row->bytes < 0)
-        return -1;
+        return LINE_BROKEN_ROW;
     /* Versions differ in whether they print the operation and the root, and a time at the end. */
     for (at++; at < end && isalpha((unsigned char)*words.items[at]);)
         at++;
@@ -86,10 +91,10 @@ static int read_row(struct arena *arena, const char *line, struct nccl_row *row)
     if (at < end && (text_is(words.items[at], "-1") ||
                      (end - at > ROW_COLUMNS && text_to_int(words.items[at], &number))))
         at++;
-    return end - at == ROW_COLUMNS && read_timing(words.items + at, &row->out_of_place) &&
-                   read_timing(words.items + at + TIMING_COLUMNS, &row->in_place)
-               ? 1
-               : -1;
+    if (end - at != ROW_COLUMNS || !read_timing(words.items + at, &row->out_of_place) ||
+        !read_timing(words.items + at + TIMING_COLUMNS, &row->in_place))
+        return LINE_BROKEN_ROW;
+    return LINE_ROW;
 }
 
 /* Where "HOST:PID:TID [GPU] NCCL INFO ..." begins in the line, or NULL. */
@@ -165,7 +170,7 @@ static bool join_row(struct arena *arena, const char *head, const char *line, st
         const char *rest =
             strs_join(arena, &(struct strs){words.items + words.len - count, count}, " ");
 
-        if (read_row(arena, arena_printf(arena, "%s %s", head, rest), row) > 0)
+        if (read_row(arena, arena_printf(arena, "%s %s", head, rest), row) == LINE_ROW)
             return true;
     }
     return false;
@@ -189,14 +194,16 @@ static int read_lines(struct arena *arena, const struct strs *lines, const char 
         if (debug)
             line = arena_strndup(&scratch, line, (size_t)(debug - line));
 
-        int found = read_row(&scratch, line, &row);
+        enum line_kind kind = read_row(&scratch, line, &row);
 
         read_remark(arena, line, run);
-        if (found && open->text)
+        if (kind != LINE_OTHER && open->text)
             break;
-        if (found < 0)
+        if (kind == LINE_BROKEN_ROW) {
             *open = (struct open_row){text_trim(arena, line), i + 1};
-        if (found < 0 || !(found || (open->text && join_row(&scratch, open->text, line, &row))))
+            continue;
+        }
+        if (kind == LINE_OTHER && !(open->text && join_row(&scratch, open->text, line, &row)))
             continue;
         open->text = NULL;
         if (add_row(arena, run, row, err) < 0)

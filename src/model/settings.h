@@ -13,15 +13,15 @@ enum setting_trait {
     SKIPPED_LOCALLY = 1 << 0,
     SKIPPED_ON_HOSTS = 1 << 1,
     SKIPPED_ON_KUBE = 1 << 2,
+    SKIPPED_ON_SSH = 1 << 3, /* on hosts that are no TPU pod */
     KUBE_ONLY = SKIPPED_LOCALLY | SKIPPED_ON_HOSTS,
-    SKIPPED_ON_SSH = 1 << 12, /* on hosts that are no TPU pod */
     HOSTS_ONLY = SKIPPED_LOCALLY | SKIPPED_ON_KUBE,
     POD_ONLY = HOSTS_ONLY | SKIPPED_ON_SSH,
 
-    SETTING_KEYED = 1 << 3, /* a list of KEY=VALUE: layers add up, and a file may write a map */
-    SETTING_PATH = 1 << 4,  /* a local path, which a file gives relative to itself */
-    SETTING_WORDS = 1 << 5, /* text, or a list of words */
-    SETTING_NEEDS_TARGET = 1 << 6, /* a job that has it never falls back to this machine */
+    SETTING_KEYED = 1 << 4, /* a list of KEY=VALUE: layers add up, and a file may write a map */
+    SETTING_PATH = 1 << 5,  /* a local path, which a file gives relative to itself */
+    SETTING_WORDS = 1 << 6, /* text, or a list of words */
+    SETTING_NEEDS_TARGET = 1 << 7, /* a job that has it never falls back to this machine */
 };
 
 struct settings {

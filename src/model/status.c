@@ -51,6 +51,18 @@ static json_t *failure_to_json(const struct failure *failure)
                      "last_lines", json_from_strs(&failure->last_lines));
 }
 
+static json_t *worker_to_json(const struct job_status *status, size_t rank)
+{
+    const struct worker_status *worker = &status->workers.items[rank];
+    json_t *out = json_make("{s:i, s:o, s:s, s:o}", "rank", (int)rank, "host",
+                            json_lossy(worker->host), "state", state_names[worker->state],
+                            "exit_code", number_or_null(worker->exit_code));
+
+    if (rank < status->tasks.indexes.len)
+        json_put(out, json_integer(status->tasks.indexes.items[rank]), "task");
+    return out;
+}
+
 json_t *status_to_json(const struct job_status *status, const char *target, bool whole)
 {
     json_t *out = json_object();
@@ -70,16 +82,8 @@ json_t *status_to_json(const struct job_status *status, const char *target, bool
     if (!whole)
         return out;
     json_put(out, json_array(), "workers");
-    vec_each (worker, &status->workers)
-        json_add(out,
-                 json_make("{s:i, s:o, s:s, s:o}", "rank", (int)(worker - status->workers.items),
-                           "host", json_lossy(worker->host), "state", state_names[worker->state],
-                           "exit_code", number_or_null(worker->exit_code)),
-                 "workers");
-    vec_each (index, &status->tasks.indexes)
-        json_put(
-            json_array_get(json_at(out, "workers"), (size_t)(index - status->tasks.indexes.items)),
-            json_integer(*index), "task");
+    for (size_t rank = 0; rank < status->workers.len; rank++)
+        json_add(out, worker_to_json(status, rank), "workers");
     json_put(out, failure_to_json(&status->failure), "first_failure");
     return out;
 }
@@ -126,21 +130,16 @@ bool status_is_array(const struct job_status *status)
     return status->tasks.indexes.len > 0;
 }
 
-char *status_name_worker(struct arena *arena, const struct job_status *status, int rank)
-{
-    return status_is_array(status)
-               ? arena_printf(arena, "task %d", status->tasks.indexes.items[rank])
-               : arena_printf(arena, "worker %d", rank);
-}
-
 char *failure_explain(struct arena *arena, const struct job_status *status)
 {
     const struct failure *failure = &status->failure;
 
     if (failure->rank == NONE)
         return arena_strdup(arena, failure->reason);
-    return arena_printf(arena, "%s %s", status_name_worker(arena, status, failure->rank),
-                        failure->reason);
+    if (status_is_array(status))
+        return arena_printf(arena, "task %d %s", status->tasks.indexes.items[failure->rank],
+                            failure->reason);
+    return arena_printf(arena, "worker %d %s", failure->rank, failure->reason);
 }
 
 char *status_explain_restarts(struct arena *arena, const struct job_status *status)

@@ -81,9 +81,6 @@ bool status_is_array(const struct job_status *status);
 /* Why an array has failed although none of its tasks did. */
 #define TASKS_CANCELLED "some of its tasks were cancelled"
 
-/* "worker 2", or "task 7". */
-char *status_name_worker(struct arena *arena, const struct job_status *status, int rank);
-
 /* "worker 2 exited with code 1", for a status whose failure has a reason. */
 char *failure_explain(struct arena *arena, const struct job_status *status);
 
