@@ -49,8 +49,7 @@ json_t *addon_read(struct arena *arena, const char *source, struct err *err)
     json_t *objects = text ? yaml_parse(arena, text, source, YAML_TYPED, err) : NULL;
 
     json_each (object, objects) {
-        if (!json_text(object, "apiVersion") || !json_text(object, "kind") ||
-            !*object_name(object)) {
+        if (!object_is_whole(object)) {
             err_fail(err, "%s: document %zu is not a Kubernetes object", source, object_at + 1);
             return NULL;
         }

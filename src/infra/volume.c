@@ -111,7 +111,7 @@ static int take_object(json_t *object, const char *namespace, struct volume_obje
         return err_usage(err, "is no PersistentVolume, PersistentVolumeClaim or StorageClass");
     if (!text_is(json_text(object, "apiVersion"), api))
         return err_usage(err, "needs 'apiVersion: %s'", api);
-    if (!text_or(object_name(object), NULL))
+    if (!*object_name(object))
         return err_usage(err, "needs metadata.name, as text");
     if (!is_class && *slot)
         return err_usage(err, "is a second one, and a Storage stands for one");

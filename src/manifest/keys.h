@@ -11,6 +11,8 @@
 #define RBAC_API RBAC_GROUP "/v1"
 
 #define EXCLUSIVE_ANNOTATION "alpha." JOBSET_KEY("exclusive-topology")
+#define DEFAULT_CONTAINER_ANNOTATION "kubectl.kubernetes.io/default-container"
+#define GCSFUSE_ANNOTATION "gke-gcsfuse/volumes"
 #define OWNER_LABEL MUSTER_KEY("owner")
 
 /* The job's settings, for `job get`. It also marks a JobSet whose workers run in our wrapper. */

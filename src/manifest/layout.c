@@ -4,24 +4,30 @@
 #include "manifest/keys.h"
 #include "manifest/object.h"
 #include "manifest/wrapper.h"
+#include "model/gke_labels.h"
 
 #include <string.h>
 
 /* More than any cluster can run; a JobSet that asks for more is read only this far. */
 #define WORKERS_MAX 500000
 
+json_t *replicated_pod_spec(const json_t *replicated)
+{
+    return json_at(replicated, "template", "spec", "template", "spec");
+}
+
 static const json_t *main_container(const json_t *template)
 {
     const json_t *containers = json_at(template, "spec", "containers");
-    const json_t *named = json_where(
-        containers, "name", object_mark(template, "kubectl.kubernetes.io/default-container"));
+    const json_t *named =
+        json_where(containers, "name", object_mark(template, DEFAULT_CONTAINER_ANNOTATION));
 
     if (named || (named = json_where(containers, "name", WORKER_CONTAINER)))
         return named;
     json_each (container, containers) {
         const json_t *limits = json_at(container, "resources", "limits");
 
-        if (json_at(limits, "google.com/tpu") || json_at(limits, "nvidia.com/gpu"))
+        if (json_at(limits, RESOURCE_TPU) || json_at(limits, RESOURCE_GPU))
             return container;
     }
     return json_array_get(containers, 0);
@@ -53,7 +59,7 @@ struct layout layout_of(struct arena *arena, const json_t *jobset)
         int64_t pods = json_int(spec, json_int(spec, 1, "parallelism"), "completions");
         struct role role = {
             .name = json_text(replicated, "name"),
-            .pod = json_at(spec, "template", "spec"),
+            .pod = replicated_pod_spec(replicated),
             .first_rank = layout.workers,
         };
 

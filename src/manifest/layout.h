@@ -7,6 +7,9 @@
 #include "base/json.h"
 #include "model/tasks.h"
 
+/* The spec of the pods of one of a JobSet's `replicatedJobs`. */
+json_t *replicated_pod_spec(const json_t *replicated);
+
 struct role {
     const char *name;
     const json_t *pod; /* the spec of its pod template */

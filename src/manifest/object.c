@@ -10,6 +10,11 @@ json_t *object_new(struct arena *arena, const char *api, const char *kind, const
                                      "metadata", "name", name, "namespace", namespace));
 }
 
+bool object_is_whole(const json_t *object)
+{
+    return json_text(object, "apiVersion") && json_text(object, "kind") && *object_name(object);
+}
+
 const char *object_name(const json_t *object)
 {
     return text_or(json_text(object, "metadata", "name"), "");

@@ -7,6 +7,10 @@
 json_t *object_new(struct arena *arena, const char *api, const char *kind, const char *name,
                    const char *namespace);
 
+/* Whether it has an API version, a kind and a name. */
+bool object_is_whole(const json_t *object);
+
+/* Each text is "" where the object has none, and the time is 0. */
 const char *object_name(const json_t *object);
 const char *object_uid(const json_t *object);
 const char *object_namespace(const json_t *object);

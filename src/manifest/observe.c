@@ -42,7 +42,7 @@ struct job_status observe_jobset(const json_t *jobset, const struct layout *layo
         .id = object_uid(jobset),
         .owner = json_text(jobset, "metadata", "labels", OWNER_LABEL),
         .labels = json_at(jobset, "metadata", "labels"),
-        .created = clock_parse(json_text(jobset, "metadata", "creationTimestamp")),
+        .created = object_created(jobset),
         .finished = clock_parse(ended ? json_text(ended, "lastTransitionTime") : deleted),
         .restarts = object_count(json_int(jobset, 0, "status", "restarts")),
         .free_restarts = free_restarts(jobset),

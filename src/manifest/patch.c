@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/yaml.h"
+#include "manifest/layout.h"
 #include "manifest/object.h"
 
 /* Whether all that is under a key is text. */
@@ -119,8 +120,7 @@ static int check_roles(const json_t *roles, struct err *err)
     /* From the last, where the patch has added its own. */
     for (size_t i = json_array_size(roles); i-- > 0;) {
         const json_t *role = json_array_get(roles, i);
-        const json_t *containers =
-            json_at(role, "template", "spec", "template", "spec", "containers");
+        const json_t *containers = json_at(replicated_pod_spec(role), "containers");
 
         if (!json_text(role, "name") || !json_text(json_array_get(containers, 0), "image"))
             return refuse_stranger(roles, role, "replicated job", "container with an image", err);

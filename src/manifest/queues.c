@@ -1,6 +1,7 @@
 #include "manifest/queues.h"
 
 #include "base/text.h"
+#include "manifest/layout.h"
 #include "manifest/object.h"
 #include "model/gke_labels.h"
 
@@ -375,7 +376,7 @@ struct strs queues_uncovered(struct arena *arena, const json_t *cluster_queue, c
     json_each (group, json_at(cluster_queue, "spec", "resourceGroups"))
         strs_extend(arena, &known, json_to_strs(arena, json_at(group, "coveredResources")).items);
     json_each (role, json_at(jobset, "spec", "replicatedJobs")) {
-        const json_t *pod = json_at(role, "template", "spec", "template", "spec");
+        const json_t *pod = replicated_pod_spec(role);
 
         add_requested(arena, json_at(pod, "initContainers"), &known, &uncovered);
         add_requested(arena, json_at(pod, "containers"), &known, &uncovered);

@@ -1,5 +1,6 @@
 #include "manifest/stack_traces.h"
 
+#include "manifest/keys.h"
 #include "manifest/template.h"
 
 #define TRACES "/tmp/debugging"
@@ -28,7 +29,7 @@ void stack_traces_add(json_t *pod)
 {
     json_t *containers = json_at(pod, "spec", "containers");
 
-    template_annotate(pod, "kubectl.kubernetes.io/default-container",
+    template_annotate(pod, DEFAULT_CONTAINER_ANNOTATION,
                       json_text(json_array_get(containers, 0), "name"));
     json_array_insert_new(containers, 0,
                           json_make("{s:s, s:s, s:[sss]}", "name", "stacktrace-explorer", "image",

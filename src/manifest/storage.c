@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "manifest/keys.h"
 #include "manifest/object.h"
 #include "manifest/template.h"
 #include "model/names.h"
@@ -194,7 +195,7 @@ static void ask_for_sidecar(json_t *pod, const char *storage_type)
         template_annotate(pod, "gke-parallelstore/volumes", "true");
     if (!text_is(storage_type, "gcsfuse"))
         return;
-    template_annotate(pod, "gke-gcsfuse/volumes", "true");
+    template_annotate(pod, GCSFUSE_ANNOTATION, "true");
     template_annotate(pod, "gke-gcsfuse/cpu-limit", "0");
     template_annotate(pod, "gke-gcsfuse/memory-limit", "0");
     template_annotate(pod, "gke-gcsfuse/ephemeral-storage-limit", "0");
@@ -205,7 +206,7 @@ void storage_mount_all(const struct draft *draft, json_t *pod, json_t *container
     const struct mounts *mounts = &draft->job->mounts;
 
     if (mounts_have(mounts, MOUNT_BUCKET))
-        template_annotate(pod, "gke-gcsfuse/volumes", "true");
+        template_annotate(pod, GCSFUSE_ANNOTATION, "true");
     vec_each (mount, mounts) {
         const struct mount *first = first_of_claim(draft, mount);
         const char *name = is_named_volume(draft, first)

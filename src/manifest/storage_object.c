@@ -46,7 +46,7 @@ static const char *field_of(const json_t *object, const char *key)
 struct storage storage_of(const json_t *object)
 {
     return (struct storage){
-        .name = text_or(object_name(object), ""),
+        .name = object_name(object),
         .type = field_of(object, "type"),
         .cluster = field_of(object, "cluster"),
         .mount_point = field_of(object, "mount_point"),

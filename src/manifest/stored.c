@@ -4,6 +4,7 @@
 #include "manifest/keys.h"
 #include "manifest/layout.h"
 #include "manifest/object.h"
+#include "model/gke_labels.h"
 
 #include <string.h>
 
@@ -89,7 +90,7 @@ static json_t *derive(struct arena *arena, const json_t *jobset, const struct ro
     put_value(arena, settings, "workdir", json_at(container, "workingDir"));
     put_value(arena, settings, "cpus", amount_of(container, "cpu"));
     put_value(arena, settings, "memory", amount_of(container, "memory"));
-    put_value(arena, settings, "gpus-per-node", amount_of(container, "nvidia.com/gpu"));
+    put_value(arena, settings, "gpus-per-node", amount_of(container, RESOURCE_GPU));
     put_value(arena, settings, "priority", json_at(role->pod, "priorityClassName"));
     put_value(arena, settings, "grace-period", json_at(role->pod, "terminationGracePeriodSeconds"));
     put_value(arena, settings, "restarts", json_at(jobset, "spec", "failurePolicy", "maxRestarts"));

@@ -245,10 +245,16 @@ char *wrapper_script(struct arena *arena, const struct job *job, const struct va
 static const char exec_with_input[] = "(exec \"$@\"); _m_code=$?; printf '" WRAPPER_EXEC_ENDED
                                       "' >&2; cat >/dev/null 2>&1; exit $_m_code";
 
+/* What follows "/bin/sh -c" in a container's command, or NULL. */
+static const char *script_of(const json_t *container)
+{
+    return json_string_value(json_array_get(json_at(container, "command"), 2));
+}
+
 struct strs wrapper_exec_prefix(struct arena *arena, const json_t *container, bool piped)
 {
     const char *run = piped ? exec_with_input : "exec \"$@\"";
-    const char *script = json_string_value(json_array_get(json_at(container, "command"), 2));
+    const char *script = script_of(container);
     const char *begin = script ? strstr(script, VARIABLES_BEGIN) : NULL;
     const char *end = begin ? strstr(begin, VARIABLES_END) : NULL;
     struct strs words = {0};
@@ -262,7 +268,7 @@ struct strs wrapper_exec_prefix(struct arena *arena, const json_t *container, bo
 
 bool wrapper_is_in(const json_t *container)
 {
-    const char *script = json_string_value(json_array_get(json_at(container, "command"), 2));
+    const char *script = script_of(container);
 
     return script && memmem(script, strlen(script), WRAPPER_MARKER, strlen(WRAPPER_MARKER) - 1);
 }

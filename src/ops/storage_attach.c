@@ -169,7 +169,7 @@ static void describe(struct attachment *self)
         .mount_point = mount_check_path(self->arena, request->mount_point, &checked),
         .auto_mount = text_is(request->auto_mount, "true"),
         .readonly = text_is(request->readonly, "true"),
-        .volume = text_or(object_name(self->objects.volume), ""),
+        .volume = object_name(self->objects.volume),
         .claim = object_name(self->objects.claim),
         .manifest = text_or(request->manifest, ""),
         .namespace = json_text(self->objects.claim, "metadata", "namespace"),

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "manifest/custom/workload.h"
 #include "manifest/keys.h"
+#include "manifest/layout.h"
 #include "manifest/object.h"
 #include "manifest/wrapper.h"
 
@@ -39,11 +40,6 @@ static void complete_container(json_t *container, const json_t *built, const jso
     }
 }
 
-static json_t *pod_spec_of(const json_t *role)
-{
-    return json_at(role, "template", "spec", "template", "spec");
-}
-
 /* Adds what muster's own commands need in order to find, follow and reproduce the job. */
 static void complete_jobset(json_t *jobset, const json_t *built, const json_t *shared_command)
 {
@@ -61,11 +57,11 @@ static void complete_jobset(json_t *jobset, const json_t *built, const json_t *s
             json_put(jobset, json_incref(value), "metadata", "annotations", key);
     }
     json_each (role, json_at(jobset, "spec", "replicatedJobs")) {
-        const json_t *own = pod_spec_of(
+        const json_t *own = replicated_pod_spec(
             json_where(json_at(built, "spec", "replicatedJobs"), "name", json_text(role, "name")));
 
-        drop_repeats(json_at(pod_spec_of(role), "volumes"), "name");
-        json_each (container, json_at(pod_spec_of(role), "containers"))
+        drop_repeats(json_at(replicated_pod_spec(role), "volumes"), "name");
+        json_each (container, json_at(replicated_pod_spec(role), "containers"))
             complete_container(
                 container,
                 json_where(json_at(own, "containers"), "name", json_text(container, "name")),
@@ -93,7 +89,8 @@ static int replace_jobset(struct arena *arena, const struct job *job, struct man
             err, "%s: it must give one JobSet, named {{.WorkloadName}}, with replicated jobs",
             file);
     json_each (role, json_at(jobset, "spec", "replicatedJobs")) {
-        if (!json_text(role, "name") || !json_array_size(json_at(pod_spec_of(role), "containers")))
+        if (!json_text(role, "name") ||
+            !json_array_size(json_at(replicated_pod_spec(role), "containers")))
             return err_usage(err, "%s: replicated job %zu has no name or no containers", file,
                              role_at + 1);
     }

@@ -213,8 +213,7 @@ json_t *record_render(struct arena *arena, const struct record *record, const st
     json_t *objects = documents ? json_own(arena, unmask(&self, documents)) : NULL;
 
     json_each (object, objects) {
-        if (!json_text(object, "apiVersion") || !json_text(object, "kind") ||
-            !*object_name(object)) {
+        if (!object_is_whole(object)) {
             err_usage(err, "%s: document %zu of its output is not a Kubernetes object", file,
                       object_at + 1);
             return NULL;

@@ -2,10 +2,9 @@
 
 #include "base/text.h"
 #include "manifest/keys.h"
+#include "manifest/layout.h"
 #include "manifest/object.h"
 #include "model/gke_labels.h"
-
-#define GCSFUSE_ANNOTATION "gke-gcsfuse/volumes"
 
 /* The columns at which gcluster's templates expect the fragments. */
 enum {
@@ -67,9 +66,7 @@ static void put_names(struct source *self)
     put_text(self, "KueueQueueName", object_mark(self->jobset, KUEUE_KEY("queue-name")));
     put_text(self, "FullImageName", json_text(self->client, "image"));
     put_text(self, "CommandToRun", object_escape(self->arena, command));
-    put_text(self, "AcceleratorTypeLabel",
-             json_text(selector,
-                       job->on_tpus ? GKE_KEY("gke-tpu-accelerator") : GKE_KEY("gke-accelerator")));
+    put_text(self, "AcceleratorTypeLabel", json_text(selector, job->on_tpus ? NODE_TPU : NODE_GPU));
     put_text(self, "ServiceAccountName", json_text(spec, "serviceAccountName"));
     put_text(self, "SchedulerName", json_text(spec, "schedulerName"));
     put_text(self, "PriorityClassName", json_text(spec, "priorityClassName"));
@@ -223,7 +220,7 @@ static void put_pathways(struct source *self, const json_t *head)
 struct record workload_record(struct arena *arena, const struct job *job, const json_t *jobset)
 {
     const json_t *roles = json_at(jobset, "spec", "replicatedJobs");
-    const json_t *head = json_at(json_array_get(roles, 0), "template", "spec", "template", "spec");
+    const json_t *head = replicated_pod_spec(json_array_get(roles, 0));
     struct source self = {arena, job, record_new(arena), jobset,
                           json_array_get(roles, json_array_size(roles) - 1)};
 
