@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "manifest/account.h"
 #include "manifest/custom/custom.h"
+#include "manifest/failure.h"
 #include "manifest/keys.h"
 #include "manifest/object.h"
 #include "manifest/patch.h"
@@ -95,60 +96,6 @@ static json_t *build_secret(struct arena *arena, const struct job *job,
     return secret;
 }
 
-static json_t *preemption_rule(const char *action)
-{
-    return json_make("{s:s, s:[{s:s, s:s}]}", "action", action, "onPodConditions", "type",
-                     "DisruptionTarget", "status", "True");
-}
-
-/*
- * A Job that fails by one of these rules has the reason PodFailurePolicy, and restarts for free.
- * Where only some codes restart, the rules name the others, and that reason ends the job.
- */
-static json_t *pod_failure_rules(const struct draft *draft, int workers)
-{
-    const struct restart_policy *policy = &draft->job->restart;
-    json_t *rules = json_make("[o*]", policy->only_some ? NULL : preemption_rule("FailJob"));
-    json_t *codes = json_own(draft->arena, json_array());
-
-    for (int code = 1; code < 256; code++) {
-        if (policy->only_some ? policy->may_restart[code]
-                              : policy->is_free[code] || code == wrapper_limit_code(draft->job))
-            json_array_append_new(codes, json_integer(code));
-    }
-    for (int seat = 0; seat < workers && json_array_size(codes); seat++)
-        json_array_append_new(rules, json_make("{s:s, s:{s:s, s:s, s:o}}", "action", "FailJob",
-                                               "onExitCodes", "containerName",
-                                               pod_worker_name(draft->arena, draft->job, seat),
-                                               "operator", policy->only_some ? "NotIn" : "In",
-                                               "values", json_copy(codes)));
-    return rules;
-}
-
-/* Only the message tells a limit from the other failures by a pod failure rule. */
-static json_t *limit_rule(struct arena *arena, int code)
-{
-    return json_make("{s:s, s:s, s:[s], s:[s]}", "name", "endAtLimit", "action", "FailJobSet",
-                     "onJobFailureReasons", "PodFailurePolicy", "onJobFailureMessagePatterns",
-                     arena_printf(arena, "exit code %d ", code));
-}
-
-static json_t *failure_policy(struct arena *arena, const struct job *job)
-{
-    const struct restart_policy *policy = &job->restart;
-    int limit_code = wrapper_limit_code(job);
-
-    if (policy->only_some)
-        return json_make("{s:i, s:[{s:s, s:[s]}]}", "maxRestarts",
-                         MIN(policy->restarts, policy->max_attempts - 1), "rules", "action",
-                         "FailJobSet", "onJobFailureReasons", "PodFailurePolicy");
-    return json_make("{s:i, s:s, s:[o*{s:s, s:s, s:[s]}]}", "maxRestarts",
-                     MIN(policy->restarts, policy->max_attempts - 1), "restartStrategy",
-                     "BlockingRecreate", "rules", limit_code ? limit_rule(arena, limit_code) : NULL,
-                     "name", "restartForFree", "action", "RestartJobSetAndIgnoreMaxRestarts",
-                     "onJobFailureReasons", "PodFailurePolicy");
-}
-
 /* One replicated job. */
 struct role_plan {
     const char *name;
@@ -173,14 +120,14 @@ static void add_role(const struct draft *draft, json_t *jobset, struct role_plan
         /* An index fails alone, and one that is preempted runs again. */
         json_object_del(spec, "backoffLimit");
         json_put(spec, json_integer(0), "backoffLimitPerIndex");
-        json_put(spec, json_make("[o]", preemption_rule("Ignore")), "podFailurePolicy", "rules");
+        json_put(spec, failure_rules_of_tasks(), "podFailurePolicy", "rules");
     } else if (role.restarts_alone) {
         json_put_text(role.pod, "OnFailure", "spec", "restartPolicy");
         json_put(spec, json_integer(role.restarts_alone), "backoffLimitPerIndex");
         json_put(spec, json_integer(0), "maxFailedIndexes");
         json_put_text(spec, "Failed", "podReplacementPolicy");
     } else {
-        json_put(spec, pod_failure_rules(draft, role.workers), "podFailurePolicy", "rules");
+        json_put(spec, failure_rules_of_pods(draft, role.workers), "podFailurePolicy", "rules");
     }
     json_put(spec, role.pod, "template");
     json_put_text(template, role.exclusive, "metadata", "annotations", EXCLUSIVE_ANNOTATION);
@@ -268,7 +215,7 @@ struct manifest manifest_build(struct arena *arena, const struct job *job,
     json_put(jobset, json_integer(duration_seconds(job->ttl)), "spec", "ttlSecondsAfterFinished");
     json_put(jobset, json_true(), "spec", "network", "enableDNSHostnames");
     json_put(jobset, json_true(), "spec", "network", "publishNotReadyAddresses");
-    json_put(jobset, failure_policy(arena, job), "spec", "failurePolicy");
+    json_put(jobset, failure_policy_of_jobset(arena, job), "spec", "failurePolicy");
     account_add(&draft);
     storage_add_claims(&draft);
     if (job->has_head)

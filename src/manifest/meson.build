@@ -5,6 +5,7 @@ sources += files(
   'custom/starters.c',
   'custom/workload.c',
   'fabric.c',
+  'failure.c',
   'layout.c',
   'manifest.c',
   'object.c',
