@@ -241,30 +241,54 @@ static const char *explain_jobset(const json_t *jobset, const struct job_status 
     return text_or(json_text(object_condition(jobset, "Failed"), "message"), "its pods are gone");
 }
 
+/* The ranks of an array that have ended, which its Job knows of even when their pods are gone. */
+struct tally {
+    struct tasks completed, failed;
+};
+
+static struct ending judge_worker(struct arena *arena, const struct job_status *status,
+                                  const struct roster *roster, const struct tally *tally, int rank)
+{
+    const struct worker_pod *worker = &roster->workers[rank];
+
+    if (observe_worker_ended(worker)) {
+        struct ending ending = ending_of(arena, worker);
+
+        return ending.reason && runs_again(status, worker, &ending)
+                   ? (struct ending){STATE_PENDING, NONE}
+                   : ending;
+    }
+    if (!worker->pod && tasks_rank_of(&tally->completed, rank) >= 0)
+        return (struct ending){STATE_SUCCEEDED, 0};
+    if (!worker->pod && tasks_rank_of(&tally->failed, rank) >= 0)
+        return (struct ending){STATE_FAILED, NONE, .reason = "failed, and its pod is gone"};
+    return unfinished(worker, status, &roster->layout);
+}
+
+static void note_slice_sizes(struct job_status *status, const struct layout *layout)
+{
+    vec_each (role, &layout->roles) {
+        int size = role->pods * (int)role->containers.len;
+
+        for (int i = 0; i < role->replicas * size; i++)
+            status->workers.items[role->first_rank + i].slice_size = size;
+    }
+}
+
 struct job_status observe_job(struct arena *arena, const json_t *jobset,
                               const struct roster *roster)
 {
     struct job_status status = observe_jobset(jobset, &roster->layout);
     bool is_array = status_is_array(&status), may_blame = status.state != STATE_SUCCEEDED;
-    struct tasks completed = tallied(arena, roster, "completedIndexes");
-    struct tasks failed = tallied(arena, roster, "failedIndexes");
+    struct tally tally = {tallied(arena, roster, "completedIndexes"),
+                          tallied(arena, roster, "failedIndexes")};
     int started = 0;
     int64_t earliest = NEVER;
 
     status.restarts = roster->attempt;
     for (int rank = 0; rank < status.num_workers; rank++) {
         const struct worker_pod *worker = &roster->workers[rank];
-        struct ending ending = observe_worker_ended(worker)
-                                   ? ending_of(arena, worker)
-                                   : unfinished(worker, &status, &roster->layout);
-
-        if (ending.reason && runs_again(&status, worker, &ending))
-            ending = (struct ending){STATE_PENDING, NONE};
-        else if (!worker->pod && tasks_rank_of(&completed, rank) >= 0)
-            ending = (struct ending){STATE_SUCCEEDED, 0};
-        else if (!worker->pod && tasks_rank_of(&failed, rank) >= 0)
-            ending = (struct ending){STATE_FAILED, NONE, .reason = "failed, and its pod is gone"};
-
+        struct ending ending = judge_worker(arena, &status, roster, &tally, rank);
         bool is_suspect = ending.state == STATE_FAILED ||
                           (ending.reason && status.state == STATE_FAILED && !is_array);
 
@@ -277,12 +301,7 @@ struct job_status observe_job(struct arena *arena, const json_t *jobset,
             status.failure = (struct failure){rank, ending.exit_code, ending.reason};
         }
     }
-    vec_each (role, &roster->layout.roles) {
-        int size = role->pods * (int)role->containers.len;
-
-        for (int i = 0; i < role->replicas * size; i++)
-            status.workers.items[role->first_rank + i].slice_size = size;
-    }
+    note_slice_sizes(&status, &roster->layout);
     if (status.failure.reason)
         status.workers.items[status.failure.rank].state = STATE_FAILED;
     else if (status.state == STATE_FAILED)

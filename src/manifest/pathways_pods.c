@@ -150,11 +150,17 @@ json_t *pathways_head_pod(const struct draft *draft)
 {
     json_t *pod = new_pod(draft, &draft->facts->placement.head);
 
-    (style_of(draft)->proxy_first ? add_proxy : add_manager)(draft, pod);
-    (style_of(draft)->proxy_first ? add_manager : add_proxy)(draft, pod);
-    json_each (server,
-               style_of(draft)->servers_share_tmp ? json_at(pod, "spec", "containers") : NULL)
-        share_tmp(draft, pod, server);
+    if (style_of(draft)->proxy_first) {
+        add_proxy(draft, pod);
+        add_manager(draft, pod);
+    } else {
+        add_manager(draft, pod);
+        add_proxy(draft, pod);
+    }
+    if (style_of(draft)->servers_share_tmp) {
+        json_each (server, json_at(pod, "spec", "containers"))
+            share_tmp(draft, pod, server);
+    }
     if (!draft->job->pathways.headless)
         add_client(draft, pod);
     return pod;
