@@ -46,9 +46,10 @@ json_t *failure_policy_of_jobset(struct arena *arena, const struct job *job)
     int limit_code = wrapper_limit_code(job);
 
     if (policy->only_some)
-        return json_make("{s:i, s:[{s:s, s:[s]}]}", "maxRestarts",
-                         MIN(policy->restarts, policy->max_attempts - 1), "rules", "action",
-                         "FailJobSet", "onJobFailureReasons", "PodFailurePolicy");
+        return json_make("{s:i, s:[{s:s, s:s, s:[s]}]}", "maxRestarts",
+                         MIN(policy->restarts, policy->max_attempts - 1), "rules", "name",
+                         "endOnOtherCodes", "action", "FailJobSet", "onJobFailureReasons",
+                         "PodFailurePolicy");
     return json_make("{s:i, s:s, s:[o*{s:s, s:s, s:[s]}]}", "maxRestarts",
                      MIN(policy->restarts, policy->max_attempts - 1), "restartStrategy",
                      "BlockingRecreate", "rules", limit_code ? limit_rule(arena, limit_code) : NULL,
