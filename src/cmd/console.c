@@ -12,9 +12,10 @@
 
 #define BAR_WIDTH 20
 #define BAR_INTERVAL 100
+#define PIPE_PATIENCE SECOND
 
 static const char *prefix = "";
-static bool assumes_yes;
+static bool assumes_yes, reads_pipes;
 static int64_t bar_drawn; /* 0 while there is none */
 static int output_errno;  /* of the first flush that failed */
 
@@ -111,14 +112,25 @@ const char *console_read_answer(struct arena *arena, struct err *err)
     return NULL;
 }
 
+/* A pipe that stays open and empty, as in CI, must not hold the command up. */
+static bool has_piped_answer(void)
+{
+    struct pollfd input = {STDIN_FILENO, POLLIN};
+    int waiting = 0;
+
+    return reads_pipes && poll(&input, 1, PIPE_PATIENCE) > 0 &&
+           ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0;
+}
+
 static int confirm(struct report *report, const char *question, struct err *err)
 {
     scoped(arena) struct arena arena = {0};
+    bool typed = isatty(STDIN_FILENO);
 
     (void)report;
     if (assumes_yes)
         return 0;
-    if (!isatty(STDIN_FILENO)) {
+    if (!typed && !has_piped_answer()) {
         err_fail(err, "no terminal to ask on: %s", question);
         return err_hint(err, "add --yes to agree");
     }
@@ -128,10 +140,10 @@ static int confirm(struct report *report, const char *question, struct err *err)
 
     const char *answer = console_read_answer(&arena, err);
 
-    if (!answer) {
+    if (!answer || !typed)
         fputc('\n', stderr);
+    if (!answer)
         return -1;
-    }
     if (text_among(answer, WORDS("y", "yes")))
         return 0;
     return err_fail(err, "stopped: the answer was not yes");
@@ -143,6 +155,11 @@ struct report *console_report(bool assume_yes)
 
     assumes_yes = assume_yes;
     return &report;
+}
+
+void console_take_piped_answers(void)
+{
+    reads_pipes = true;
 }
 
 void console_set_prefix(const char *text)

@@ -7,6 +7,9 @@
 /* The report that speaks on stderr. With `assume_yes`, it asks no questions. */
 struct report *console_report(bool assume_yes);
 
+/* From now on, input that is no terminal may answer a question, as in `yes | xpk ...`. */
+void console_take_piped_answers(void);
+
 /* Puts `text`, unless it is NULL, in front of notices and questions from now on. */
 void console_set_prefix(const char *text);
 

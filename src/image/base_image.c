@@ -30,6 +30,17 @@ static const char *download(struct arena *arena, const struct base_image *base, 
     return registry_wait(call, err) < 0 ? NULL : buf_text(&call->http->body);
 }
 
+int base_image_probe(struct arena *arena, struct registry *registry,
+                     const struct reference *reference, struct err *err)
+{
+    const char *name = text_or(reference->digest, text_or(reference->tag, "latest"));
+    struct http_request request = {.url = arena_printf(arena, "manifests/%s", name),
+                                   .max_size = FILE_SIZE_MAX};
+
+    vec_push(arena, &request.headers, ACCEPT_MANIFESTS);
+    return registry_wait(registry_start(arena, registry, &request), err);
+}
+
 /* Gets a JSON document by tag or by digest, and sets *name to its digest. */
 static const json_t *fetch(struct arena *arena, const struct base_image *base, const char *kind,
                            const char **name, struct err *err)

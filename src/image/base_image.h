@@ -24,7 +24,11 @@ int base_image_resolve(struct arena *arena, struct registry *registry,
                        const struct reference *reference, const struct platform *platform,
                        struct base_image *base, struct err *err);
 
-/* The same for the one image of such a directory, which must stay open. */
+/* Asks once whether the registry has that tag or digest. ERR_NOT_FOUND: it says that it has not. */
+int base_image_probe(struct arena *arena, struct registry *registry,
+                     const struct reference *reference, struct err *err);
+
+/* As base_image_resolve(), for the one image of a layout, which must stay open. */
 int base_image_load(struct arena *arena, int layout, const struct platform *platform,
                     struct base_image *base, struct err *err);
 

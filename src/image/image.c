@@ -104,6 +104,21 @@ int image_check(const struct code *code, struct err *err)
     return code->image ? read_name(&arena, "--image", code->image, &names.base, err) : 0;
 }
 
+int image_look_up(const char *name, struct err *err)
+{
+    scoped(arena) struct arena arena = {0};
+    struct reference image;
+
+    if (read_name(&arena, "--image", name, &image, err) < 0)
+        return -1;
+    if (!artifacts_is_host(image.host))
+        return 0;
+
+    const struct registry_access access = {.login = &artifacts_open(&arena)->login};
+
+    return base_image_probe(&arena, registry_open(&arena, &image, &access), &image, err);
+}
+
 const char *image_placeholder(struct arena *arena, const struct code *code)
 {
     scoped(err) struct err ignored = {0};

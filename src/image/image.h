@@ -28,6 +28,12 @@ int image_check(const struct code *code, struct err *err);
 /* The part of that check that concerns --build-context. */
 int image_check_context(const char *dir, struct err *err);
 
+/*
+ * Looks a ready image up, if it is on one of Google's registries; elsewhere the nodes may see what
+ * we cannot. ERR_NOT_FOUND: it is not there.
+ */
+int image_look_up(const char *name, struct err *err);
+
 /* What a dry run shows as the job's image: the ready one, or a name with a digest of zeros. */
 const char *image_placeholder(struct arena *arena, const struct code *code);
 

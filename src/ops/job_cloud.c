@@ -1,6 +1,7 @@
 #include "ops/job_cloud.h"
 
 #include "base/text.h"
+#include "image/image.h"
 #include "infra/backing.h"
 #include "infra/cluster_plan.h"
 #include "infra/resources.h"
@@ -9,7 +10,7 @@
 
 static const struct kube_kind volumes = {"v1", "persistentvolumes", true};
 
-const char *job_cloud_link(struct target *target, const struct job *job)
+static const char *link_to(struct target *target, const char *kind, const char *name)
 {
     if (!text_starts(target->name, GKE_SCHEME))
         return NULL;
@@ -18,9 +19,36 @@ const char *job_cloud_link(struct target *target, const struct job *job)
 
     return arena_printf(
         target->arena,
-        "https://console.cloud.google.com/kubernetes/job/%s/%s/%s/%s-%s-0/details?project=%s",
-        cluster->location, cluster->cluster, kube_of(target)->namespace, job->name, job_role(job),
-        cluster->project);
+        "https://console.cloud.google.com/kubernetes/%s/%s/%s/%s/%s/details?project=%s", kind,
+        cluster->location, cluster->cluster, kube_of(target)->namespace, name, cluster->project);
+}
+
+const char *job_cloud_link(struct target *target, const struct job *job)
+{
+    return link_to(target, "job", arena_printf(target->arena, "%s-%s-0", job->name, job_role(job)));
+}
+
+const char *job_cloud_service_link(struct target *target, const struct job *job)
+{
+    return link_to(target, "service", job->name);
+}
+
+int job_cloud_check_image(struct target *target, const struct job *job, struct err *err)
+{
+    const char *image = job->code.image;
+
+    if (!text_starts(target->name, GKE_SCHEME) || !image || job->pathways.headless ||
+        image_look_up(image, err) == 0)
+        return 0;
+    if (err->kind == ERR_USAGE || err->kind == ERR_INTERRUPTED)
+        return -1;
+    if (err->kind == ERR_NOT_FOUND) {
+        err_wrap(err, "--image %s", image);
+        return err_hint(err, "check its name and tag, and that it has been pushed");
+    }
+    report_warning(target->report, "%s may not exist: %s", image, err->message);
+    err_release(err);
+    return 0;
 }
 
 static int plan_bucket(struct plan *plan, struct site *site, const struct mount *mount,

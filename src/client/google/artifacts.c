@@ -18,7 +18,7 @@ static struct session *session_of(struct registry_login *login)
     return container_of(login, struct session, artifacts.login);
 }
 
-static bool is_googles(const char *host)
+bool artifacts_is_host(const char *host)
 {
     return text_ends(host, ".pkg.dev") || text_ends(host, ".gcr.io") || text_is(host, "gcr.io");
 }
@@ -28,7 +28,7 @@ static int get_password(struct registry_login *login, const char *host, const ch
 {
     struct session *session = session_of(login);
 
-    if (!is_googles(host))
+    if (!artifacts_is_host(host))
         return 0;
     if (!session->google && !(session->google = google_open(session->arena, err)))
         return -1;

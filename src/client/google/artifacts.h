@@ -10,6 +10,9 @@ struct artifacts {
     struct registry_login login; /* answers for Google's registry hosts, and for no other */
 };
 
+/* Whether that registry is one of Google's. */
+bool artifacts_is_host(const char *host);
+
 /* Reads nothing of gcloud's until one of those hosts is met. */
 struct artifacts *artifacts_open(struct arena *arena);
 

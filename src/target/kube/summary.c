@@ -54,14 +54,15 @@ void summary_tell(struct target *target, const struct job *job, const struct pla
                      WORDS("command", "env", "secret", "image", "base-image", "build-context",
                            "image-repo", "workdir", "platform", "cpus", "memory",
                            "restart-on-exit-codes", "max-attempts", "time-limit", "stall-timeout",
-                           "startup-allowance", "stall-worker"));
+                           "startup-allowance", "stall-worker", "container-name", "verbose"));
     if (job->has_head)
-        tell_skipped(target, job, "Pathways has its own workers", WORDS("stack-trace-sidecar"));
-    if (job->verbose && !job->on_tpus && !job->gpus_per_node)
-        tell_skipped(target, job, "the job has no TPUs or GPUs", WORDS("verbose"));
-    if (job->hardware.one_container && shape_workers_per_host(&job->hardware.shape) == 1)
+        tell_skipped(target, job, "Pathways has its own workers",
+                     WORDS("stack-trace-sidecar", "gke-disable-parallel-containers"));
+    else if (job->hardware.one_container && shape_workers_per_host(&job->hardware.shape) == 1)
         tell_skipped(target, job, "each host has one worker anyway",
                      WORDS("gke-disable-parallel-containers"));
+    if (job->verbose && !job->on_tpus && !job->gpus_per_node)
+        tell_skipped(target, job, "the job has no TPUs or GPUs", WORDS("verbose"));
 }
 
 void summary_tell_assumptions(struct target *target, const struct job *job,
