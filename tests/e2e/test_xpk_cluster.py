@@ -67,10 +67,14 @@ def test_real_command_lines(xpk, cloud, muster, shared):
     assert cloud.path not in google.resources["container"]
     cloud.objects.clear()
 
-    # These two say nothing of capacity, which muster does not choose for anyone.
-    for line in checkpoints, large:
-        assert "needs one of --on-demand, --spot" in muster(*line, code=2).err
-    muster(*checkpoints, "--on-demand")
+    # These two say nothing of capacity, which only a person may then choose.
+    refusal, offer = "needs one of --on-demand, --spot", "at the full price? [y/N]"
+    assert refusal in muster(*large, input="y\n", code=2).err
+    assert refusal in muster.on_terminal(*large, "--force", code=2).err
+    assert refusal in muster.on_terminal(*large, after=offer, answer="\n", code=2).err
+    assert cloud.path not in google.resources["container"]
+    muster.on_terminal(*checkpoints, after=offer, answer="y\n")
+    assert record(cloud, "metadata")["capacity_type"] == "ON_DEMAND"
     assert cloud.sizes() == {"c1-np-0": 64, "c1-np-1": 64}
     assert cloud.cluster["addonsConfig"]["highScaleCheckpointingConfig"]["enabled"]
     spec = cloud.objects.named("CheckpointConfiguration", "my-checkpointconfiguration")["spec"]

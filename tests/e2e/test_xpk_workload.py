@@ -1,6 +1,7 @@
 """xpk's workloads on clusters: creating, running, listing, waiting and deleting."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -35,7 +36,8 @@ def cluster(muster, gke):
 
 def table_of(result):
     """The rows below the line that announces them, as lists of cells."""
-    return [re.split(r" {3,}", line.strip()) for line in result.out.splitlines()[1:]]
+    lines = result.out.partition("[XPK] Workload List Output:\n")[2].splitlines()
+    return [re.split(r" {3,}", line.strip()) for line in lines]
 
 
 def names_of(kube):
@@ -45,7 +47,8 @@ def names_of(kube):
 def test_a_workload_gets_xpks_account_and_its_manifest_is_written(cluster, kube, muster):
     cluster.pool("demo-np-0", "ct5p-hightpu-4t", "2x2x1")
     result = cluster.create("w", "--tpu-type=v5p-8", "--output-manifest-file=w.yaml")
-    assert "[XPK] Follow your workload here: https://console.cloud.google.com/" in result.out
+    page = f"console.cloud.google.com/kubernetes/service/{REGION}/demo/{kube.namespace}/w/details"
+    assert f"[XPK] Follow your workload here: https://{page}?project={PROJECT}\n" in result.out
     assert "warning" not in result.err
     made, written = cluster.validated("w"), yaml.safe_load((muster.cwd / "w.yaml").read_text())
     assert written["metadata"]["annotations"].items() <= made["metadata"]["annotations"].items()
@@ -109,9 +112,33 @@ def test_a_namesake_goes_only_for_a_workload_that_can_run(cluster, kube):
     for flags in (["--tpu-type=v5p-16"], ["--tpu-type=v5p-8", "--num-slices=2"]):
         assert "can hold" in cluster.create("w", *flags, "--quiet", code=1).err
     cluster.create("w", "--tpu-type=v5p-8", "--storage=nope", "--quiet", code=1)
+    assert "was not yes" in cluster.create("w", "--tpu-type=v5p-8", input="n\ny\n", code=1).err
     assert kube.get("JobSet", "w")["metadata"]["uid"] == first
     cluster.create("w", "--tpu-type=v5p-8", "--quiet")
-    assert kube.get("JobSet", "w")["metadata"]["uid"] != first
+    second = kube.get("JobSet", "w")["metadata"]["uid"]
+    cluster.create("w", "--tpu-type=v5p-8", input="y\n" * 100)
+    assert len({first, second, kube.get("JobSet", "w")["metadata"]["uid"]}) == 3
+
+
+def test_an_image_that_googles_registry_lacks_takes_no_machines(cluster, kube, artifact_registry):
+    def create(image, *flags, code=0):
+        return cluster.create("w", "--tpu-type=v5p-8", f"--docker-image={image}", *flags, code=code)
+
+    repository = artifact_registry.add_repository(kube.unique("images"))
+    build = ["--base-docker-image", kube.image, "--image-repo", f"{repository}/app:v1"]
+    words = ["workload", "create", "--workload=w", "--command=true", "--tpu-type=v5p-8"]
+    cluster.run(*words, *build)
+    first = kube.get("JobSet", "w")["metadata"]["uid"]
+    for image in f"{repository}/app:v2", f"{repository}/app", f"{repository}s/app:v1":
+        assert f"--docker-image {image}: " in create(image, "--quiet", code=1).err
+    create(f"{repository}/app:v2", "--dry-run=server", code=1)
+    create(f"{repository}/app:v2", "--dry-run")
+    assert kube.get("JobSet", "w")["metadata"]["uid"] == first
+    assert "warning" not in create(f"{repository}/app:v1", "--dry-run=server").err
+
+    # The nodes may be allowed what the user is not.
+    cluster.gke.google.denied = {"artifactregistry.repositories.downloadArtifacts"}
+    assert "app:v2 may not exist: " in create(f"{repository}/app:v2", "--quiet").err
 
 
 def test_capacity_flags_on_fixed_and_provisioned_clusters(cluster, google):
@@ -268,11 +295,28 @@ def test_deleting_by_filter_spares_other_names(cluster, kube):
     delete("--workload=", "--force", code=2)
     delete("--filter-by-job=(", "--force", code=2)
     delete("--workload=trai", code=1)
+    for unset_variable in "^", "nobody|":
+        assert "no workloads" in delete(f"--filter-by-job={unset_variable}", "--force").out
+    assert "no terminal" in delete("--filter-by-job=train", input="", code=1).err
     assert names_of(kube) == names
     assert "name: pretrain, train2" in delete("--filter-by-job=train", "--force").err
     eventually(lambda: names_of(kube) == ["pretrain", "train2"])
     delete("--filter-by-job=^train", "--quiet")
     eventually(lambda: names_of(kube) == ["pretrain"])
+
+    cluster.create("mine", "--tpu-type=v5p-8")
+    assert "not queued or xpk's: pretrain" in delete(input="y\n").err
+    eventually(lambda: names_of(kube) == ["pretrain"])
+
+
+def test_an_open_and_empty_pipe_is_no_answer(muster):
+    words = ["xpk", "workload", "create", "--workload=w", "--command=sleep 300", "--tpu-type=v4-8"]
+    muster(*words, "--target=local")
+    reading, writing = os.pipe()
+    with open(reading) as pipe, open(writing, "w"):
+        asking = muster.start("xpk", "workload", "delete", "--target=local", stdin=pipe)
+        assert "no terminal to ask on: Delete 1 workload" in asking.wait(code=1).err
+    assert muster("xpk", "workload", "delete", "--target=local", "--force").out.endswith(" w\n")
 
 
 @pytest.mark.standin_off
@@ -328,7 +372,7 @@ def test_info(cluster, kube):
     column = f"{cluster.queue.flavor}:cpu"
 
     def local_queue():
-        header, row = table_of(cluster.run("info", "--localqueue"))
+        header, row = map(str.split, cluster.run("info", "--localqueue").out.splitlines()[1:])
         assert header[:4] == ["QUEUE", "ADMITTED_WORKLOADS", "PENDING_WORKLOADS", column]
         assert row[:4] == ["multislice-queue", "1", "0", "400/480"]
         return True
@@ -352,6 +396,7 @@ class Runner:
         """Returns the job's logs."""
         flags = ["--wait-for-job-completion", name]
         listed = self.muster("xpk", "workload", "list", *self.flags, *flags, code=code)
+        assert f"finished with status: {'Failed' if code else 'Completed'}\n" in listed.out
         assert [row[0] for row in table_of(listed)[1:]] == [name]
         return self.muster("job", "logs", *self.flags, name).out
 
@@ -395,6 +440,18 @@ def test_only_xpks_codes_restart_a_workload(muster, kube):
     assert runner.wait("train", 125).endswith("EXIT_CODE=3\n")
     status = muster("job", "status", "train", "--target", "kube", "--json").json
     assert (status["restarts"], status["exit_code"]) == (1, 3)
+
+
+def test_a_script_can_delete_list_and_create_without_a_pause(muster, kube):
+    runner = Runner(muster, "--target", "kube")
+    flags = ["--tpu-type=v4-8", "--docker-image", kube.image]
+    flags += fit_to_bed(muster, "jax-tpu", hostNetwork=None)
+    runner.create("w", "trap 'sleep 2; exit' TERM; echo up; sleep 300 & wait", *flags)
+    eventually(lambda: "up" in muster("job", "logs", *runner.flags, "w", code=None).out)
+    muster("xpk", "workload", "delete", *runner.flags, "--workload=w")
+    assert table_of(muster("xpk", "workload", "list", *runner.flags)) == [COLUMNS]
+    runner.create("w", "echo again", *flags)
+    assert "again" in runner.wait("w", 0)
 
 
 def test_the_stack_trace_sidecar_ends_even_if_the_script_is_killed(muster, kube):

@@ -47,6 +47,7 @@ REFUSALS = {
     "--tpu-type v4-8 --max-restarts=abc": "--max-restarts: 'abc' is not a whole number",
     "--tpu-type v4-8 --num-slices=-1": "--num-slices: must be at least 1",
     "--device-type l4-1 --num-slices=-1": "--num-slices: '-1' is not a whole number from 1 up",
+    "--tpu-type v4-8 --priority=urgent": "--priority: ",
     "--tpu-type v4-8 -tgps soon": "--termination-grace-period-seconds: ",
     "--tpu-type v4-8 --env A": "--env: 'A' is not of the form NAME=VALUE",
     "--tpu-type v4-8 --env A=1 --env-file f": "--env: cannot be used with --env-file",
@@ -91,6 +92,21 @@ def test_what_xpk_ignores_gets_a_notice(dry):
         assert result.jobset == dry(flags).jobset
         for flag in ignored:
             assert f"[XPK] {flag.partition('=')[0]} has no effect: " in result.err
+
+
+def test_every_notice_names_xpks_flag(dry):
+    for verb, flags, named in [
+        ("create", "--tpu-type v4-8 --no-dependency-auto-download", "--dependency-auto-download"),
+        ("create", "--tpu-type v4-8 --no-use-parallel-containers", "--no-use-parallel-containers"),
+        ("create", "--device-type n2-standard-32-2 --enable-debug-logs", "--enable-debug-logs"),
+        ("create-pathways", "--tpu-type tpu7x-8 --no-use-par", "--no-use-parallel-containers"),
+        (
+            "create-pathways",
+            "--tpu-type v4-8 --headless --docker-name n --enable-debug-logs",
+            "--command, --docker-image, --docker-name, --enable-debug-logs",
+        ),
+    ]:
+        assert f" {named}" in dry(flags, verb=verb).err, flags
 
 
 def test_text_arrives_as_it_was_typed(dry):
@@ -172,7 +188,13 @@ def test_a_dry_run_writes_the_manifest_file(dry, muster):
     assert yaml.safe_load((muster.cwd / "out/w.yaml").read_text()) == result.jobset
     assert result.jobset["spec"]["failurePolicy"] == {
         "maxRestarts": 500,
-        "rules": [{"action": "FailJobSet", "onJobFailureReasons": ["PodFailurePolicy"]}],
+        "rules": [
+            {
+                "name": "endOnOtherCodes",
+                "action": "FailJobSet",
+                "onJobFailureReasons": ["PodFailurePolicy"],
+            }
+        ],
     }
 
 
@@ -192,7 +214,12 @@ def test_the_config_file_is_checked_kept_and_used(muster):
 
     words = ["xpk", "workload", "create", *USUAL, "--tpu-type=v4-8", "--dry-run"]
     gcloud = {"CLOUDSDK_CORE_PROJECT": "theirs"}
-    assert "gke://saved/us-east5-b/c9" in muster(*words, env=gcloud).err
+    said = muster(*words, env=gcloud).err
+    assert "gke://saved/us-east5-b/c9" in said and "and not gcloud's theirs" in said
+    for deleting in "workload delete", "cluster delete", "cluster create", "storage delete s":
+        line = ["xpk", *deleting.split(), "--cluster=c", "--force", "--dry-run"]
+        assert "--project: is required, as " in muster(*line, env=gcloud, code=2).err
+    muster("xpk", "workload", "delete", "--dry-run", env={"CLOUDSDK_CORE_PROJECT": "saved"})
     assert "gke://p/us-central1-a/c" in muster(*words, *PLACE, env={"MUSTER_TARGET": "local"}).err
     muster("xpk", "config", "set", "project-id", "")
     assert "gke://theirs/us-east5-b/c9" in muster(*words, env=gcloud).err

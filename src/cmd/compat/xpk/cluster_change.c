@@ -7,6 +7,8 @@
 #include "cmd/console.h"
 #include "ops/on_cluster.h"
 
+#include <unistd.h>
+
 struct change_args {
     bool force, adapt_only, ignore_pool_errors;
     const char *state_bucket;
@@ -45,7 +47,7 @@ static int open_change(const struct invocation *call, struct xpk *xpk, struct er
 
     if (!on_cluster_flag(&call->settings, "cluster") && !on_cluster_flag(&call->settings, "target"))
         return err_usage(err, "--cluster: is required");
-    if (xpk_open(call, XPK_CLUSTER, xpk, err) < 0)
+    if (xpk_open(call, XPK_CLUSTER, xpk, err) < 0 || xpk_check_sure(xpk, err) < 0)
         return -1;
     if (args->force)
         xpk_assume_yes(xpk);
@@ -127,6 +129,29 @@ static int carry_out(const struct xpk *xpk, struct plan *plan, struct site *site
     return cmd_finish_plan(&xpk->call, plan, site, xpk->dry_run, err);
 }
 
+/*
+ * Some recipes name no capacity. Only a person may choose the dearest one for them, so neither
+ * --force nor a piped answer does. Otherwise the planner refuses the line.
+ */
+static int offer_on_demand(const struct xpk *xpk, struct cluster_spec *spec, struct err *err)
+{
+    struct cluster_spec trial = *spec;
+
+    if (spec->on_demand || spec->spot || spec->flex_start || spec->reservation_args.len ||
+        xpk->call.yes || !isatty(STDIN_FILENO))
+        return 0;
+    trial.on_demand = true;
+    if (cluster_spec_complete(xpk->call.arena, &trial, true, err) < 0)
+        return -1;
+    spec->on_demand = report_confirm(xpk->call.report, err,
+                                     "No capacity is named. Use on-demand %s, at the full price?",
+                                     spec->type) == 0;
+    if (err->kind == ERR_INTERRUPTED)
+        return -1;
+    err_release(err);
+    return 0;
+}
+
 static int make_ready(const struct xpk *xpk, bool adapting, struct err *err)
 {
     cluster_planner *planner = adapting ? cluster_adapt : cluster_create;
@@ -139,6 +164,7 @@ static int make_ready(const struct xpk *xpk, bool adapting, struct err *err)
     if (!spec.type && !adapting)
         return err_usage(err, "%s: needs --tpu-type or --device-type", xpk->call.command->name);
     if (xpk_open_site(xpk, &spec, &site, err) < 0 ||
+        (!adapting && offer_on_demand(xpk, &spec, err) < 0) ||
         planner(&site, &spec, text_is(xpk->dry_run, "client"), &plan, err) < 0 ||
         carry_out(xpk, &plan, &site, err) < 0)
         return -1;

@@ -14,6 +14,7 @@ sources += files(
   'slurm_job.c',
   'slurm_shell.c',
   'storage.c',
+  'synonyms.c',
   'workload_create.c',
   'workload_flags.c',
   'workload_list.c',

@@ -158,7 +158,7 @@ static int delete_instance(const struct invocation *call, struct err *err)
     struct storage_session session;
     struct xpk xpk;
 
-    if (xpk_open(call, XPK_CLUSTER, &xpk, err) < 0)
+    if (xpk_open(call, XPK_CLUSTER, &xpk, err) < 0 || xpk_check_sure(&xpk, err) < 0)
         return -1;
     if (args->force)
         xpk_assume_yes(&xpk);

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/yaml.h"
 #include "cmd/compat/xpk/commands.h"
+#include "cmd/compat/xpk/synonyms.h"
 #include "cmd/compat/xpk/workload_flags.h"
 #include "cmd/console.h"
 #include "cmd/job.h"
@@ -49,12 +50,15 @@ static void print_created(const struct xpk *xpk, const struct submission *submis
 {
     const struct job *job = &submission->job;
     const struct target *target = submission->target;
-    const char *link = job_cloud_link(submission->target, job);
+    const char *link = job_cloud_service_link(submission->target, job);
 
     xpk_print(xpk, "Workload %s is created", job->name);
     if (link)
         xpk_print(xpk, "Follow your workload here: %s", link);
     xpk_print(xpk, "Its logs: muster job logs --follow %s%s", job->name, target->flags);
+    if (job->pathways.headless)
+        xpk_print(xpk, "It runs until it is deleted. Its proxy: muster job port-forward %s 29000%s",
+                  job->name, target->flags);
     if (xpk->call.json)
         console_print_json(
             json_own(xpk->call.arena, json_make("{s:s, s:o, s:s?}", "name", job->name, "target",
@@ -76,13 +80,16 @@ static int create(const struct invocation *call, bool pathways, struct err *err)
 
     const struct submit_args args = {.dry_run = xpk.dry_run};
 
-    if (cmd_prepare_submit(&xpk.call, &args, &submission, err) < 0)
-        return workload_blame_flags(call->arena, err);
+    xpk.call.report = synonyms_report(call->arena, xpk.call.report);
+    if (cmd_prepare_submit(&xpk.call, &args, &submission, err) < 0 ||
+        (!text_is(xpk.dry_run, "client") &&
+         job_cloud_check_image(submission.target, &submission.job, err) < 0))
+        return synonyms_blame(call->arena, err);
     if (extras.tensorboard && tensorboard_join(submission.target, &submission.job,
                                                extras.experiment, &experiment, err) < 0)
         return err_wrap(err, "--use-vertex-tensorboard");
     if (cmd_send_submit(&xpk.call, &args, &submission, err) < 0)
-        return workload_blame_flags(call->arena, err);
+        return synonyms_blame(call->arena, err);
     if (!submission.plan) {
         job_cloud_provide(submission.target, &submission.job);
         if (extras.tensorboard)

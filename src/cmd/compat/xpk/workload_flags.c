@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cmd/compat/xpk/env_file.h"
 #include "cmd/compat/xpk/frame.h"
+#include "cmd/compat/xpk/synonyms.h"
 #include "ops/config.h"
 #include "ops/gke_settings.h"
 
@@ -18,7 +19,7 @@
 /* The flags that are more than another name for a setting. */
 struct words {
     struct workload_extras extras;
-    const char *name, *command, *type;
+    const char *name, *command, *type, *priority;
     const char *slices, *nodes, *reservation;
     struct strs env;
     const char *env_file;
@@ -43,7 +44,8 @@ static const struct opt common[] = {
     {"command", FIELD(command), .value = "TEXT", .help = "shell text to run; required"},
     {"tpu-type", FIELD(type), .value = "TYPE", .help = "such as v6e-16 or tpu7x-4x4x8"},
     {"num-slices", FIELD(slices), .value = "N", .help = "TPU slices or CPU pools (default 1)"},
-    {"priority", TEXT, .value = "CLASS",
+    {"priority", FIELD(priority), .value = "CLASS",
+     .choices = WORDS("very-low", "low", "medium", "high", "very-high"),
      .help = "very-low, low, medium (the default), high or very-high"},
     {"max-restarts", TEXT, .value = "N", .help = "how often it may start again (default 0)"},
     {"ttl-seconds-after-finished", TEXT, .value = "N",
@@ -133,72 +135,14 @@ const struct opt_group *const pathways_workload_flags[] = {
     &common_group, &(const struct opt_group){"Pathways", pathways}, &image_group, &xpk_flags, NULL,
 };
 
-/* Each flag whose setting has another name. */
-static const struct pair synonyms[] = {
-    {"workload", "name"},
-    {"device-type", "compute-type"},
-    {"max-restarts", "restarts"},
-    {"ttl-seconds-after-finished", "ttl"},
-    {"termination-grace-period-seconds", "grace-period"},
-    {"enable-debug-logs", "verbose"},
-    {"flex", "flex-start"},
-    {"docker-image", "image"},
-    {"base-docker-image", "base-image"},
-    {"script-dir", "build-context"},
-    {"docker-name", "container-name"},
-    {"docker-image-pull-secret", "image-pull-secret"},
-    {"ramdisk-directory", "gke-mtc-ramdisk-dir"},
-    {"mtc-enabled", "gke-mtc-enabled"},
-    {"deploy-stacktrace-sidecar", "stack-trace-sidecar"},
-    {"colocated-python-sidecar-image", "pathways-colocated-python-sidecar-image"},
-    {"headless", "pathways-headless"},
-    {"elastic-slices", "pathways-elastic-slices"},
-    {"max-slice-restarts", "pathways-max-slice-restarts"},
-    {"server-image", "pathways-server-image"},
-    {"proxy-server-image", "pathways-proxy-server-image"},
-    {"custom-pathways-server-args", "pathways-server-args"},
-    {"custom-pathways-proxy-server-args", "pathways-proxy-args"},
-    {"custom-pathways-worker-args", "pathways-worker-args"},
-};
-
 static void pass(struct xpk *xpk, const char *flag, const char *text)
 {
-    const char *setting = flag;
-
-    for (size_t i = 0; i < ARRAY_LEN(synonyms); i++) {
-        if (text_is(synonyms[i].name, flag))
-            setting = synonyms[i].value;
-    }
-    xpk_set(xpk, setting, text);
+    xpk_set(xpk, synonyms_setting(flag), text);
 }
 
 static void pass_switch(struct xpk *xpk, const char *flag, bool on)
 {
     pass(xpk, flag, on ? "true" : NULL);
-}
-
-/* What stands in quotes is the user's own text. */
-static const char *respell(struct arena *arena, const char *text)
-{
-    struct strs words = strs_split(arena, text, ' ');
-
-    vec_each (word, &words) {
-        for (size_t i = 0; i < ARRAY_LEN(synonyms); i++) {
-            const char *rest = text_after(text_after(*word, "--"), synonyms[i].value);
-
-            if (rest && strchr(":,;", *rest))
-                *word = arena_printf(arena, "--%s%s", synonyms[i].name, rest);
-        }
-    }
-    return strs_join(arena, &words, " ");
-}
-
-int workload_blame_flags(struct arena *arena, struct err *err)
-{
-    const char *hint = err->hint ? respell(arena, err->hint) : NULL;
-
-    err_set(err, err->kind, "%s", respell(arena, err->message));
-    return hint ? err_hint(err, "%s", hint) : -1;
 }
 
 static int read_words(struct xpk *xpk, struct words *words, struct err *err)
@@ -253,7 +197,7 @@ static int pass_machines(struct xpk *xpk, const struct words *words, const struc
     const char *others = NULL;
 
     pass(xpk, "device-type", words->type);
-    pass_switch(xpk, "gke-disable-parallel-containers", !words->parallel);
+    pass_switch(xpk, "no-use-parallel-containers", !words->parallel);
     if (words->reservation)
         pass(xpk, "reservation", text_cut(xpk->call.arena, words->reservation, ',', &others));
     if (others)
@@ -400,6 +344,7 @@ int workload_translate(struct xpk *xpk, bool with_pathways, struct workload_extr
     if (pass_machines(xpk, &words, &shape, err) < 0 || pass_variables(xpk, &words, err) < 0)
         return -1;
     pass(xpk, "workload", words.name);
+    pass(xpk, "priority", words.priority);
     pass(xpk, "target", xpk->target);
     pass_image(xpk, &words);
     pass_pod(xpk, &words, &shape);

@@ -16,6 +16,3 @@ struct workload_extras {
 /* Replaces the flags in `xpk->call` with muster's settings and the job's argument vector. */
 int workload_translate(struct xpk *xpk, bool pathways, struct workload_extras *extras,
                        struct err *err);
-
-/* Rewrites an error that names settings to name xpk's flags. Returns -1. */
-int workload_blame_flags(struct arena *arena, struct err *err);

@@ -7,6 +7,7 @@
 #include "cmd/console.h"
 #include "cmd/ending.h"
 #include "cmd/job.h"
+#include "model/dialect.h"
 #include "model/names.h"
 #include "ops/follow.h"
 #include "ops/workloads.h"
@@ -89,15 +90,25 @@ static const regex_t *compile(struct arena *arena, const char *pattern, struct e
     return NULL;
 }
 
-/* To delete by plain text takes whole words, so that user1 spares user10-run. */
+/*
+ * To delete by plain text takes whole words, so that user1 spares user10-run. An expression must
+ * match something, so that "^$USER" spares everyone when USER is not set.
+ */
 static bool is_close_match(const char *name, const char *pattern, regmatch_t match)
 {
     bool is_plain = !strpbrk(pattern, "^$*+?[](){}|\\");
 
     if (!is_plain)
-        return match.rm_so == 0;
+        return match.rm_so == 0 && match.rm_eo > 0;
     return text_starts(name, pattern) &&
            (strchr("-", name[strlen(pattern)]) || text_ends(pattern, "-"));
+}
+
+/* xpk never saw a job that has no Workload, so a script that clears a cluster cannot mean it. */
+static bool is_foreign(const struct workload_row *row)
+{
+    return row->job && !row->kind && !row->pathways_job &&
+           !json_at(row->job->labels, xpk_dialect.job_label);
 }
 
 static int choose(struct target *target, const struct choice *choice, bool to_delete,
@@ -120,6 +131,9 @@ static int choose(struct target *target, const struct choice *choice, bool to_de
             continue;
         if (to_delete && regex && !is_close_match(row->name, pattern, match))
             vec_push(arena, &spared, row->name);
+        else if (to_delete && !regex && !choice->name && is_foreign(row))
+            report_notice(target->report, "Left alone, as it is not queued or xpk's: %s",
+                          row->name);
         else if (!to_delete || workload_is_job(row))
             vec_push(arena, chosen, *row);
         else if (!text_is(row->kind, "JobSet"))
@@ -212,6 +226,8 @@ static int await(const struct xpk *xpk, struct target *target, const struct choi
         return -1;
     follow_add_last_lines(target, arena, &status);
     ending_tell(&xpk->call, &status);
+    xpk_print(xpk, "Your workload finished with status: %s",
+              status.state == STATE_SUCCEEDED ? "Completed" : "Failed");
     return status.state == STATE_SUCCEEDED ? 0 : EXIT_WORKLOAD_FAILED;
 }
 
@@ -253,7 +269,7 @@ static int delete_workloads(const struct invocation *call, struct err *err)
     struct target *target;
     struct xpk xpk;
 
-    if (open_choice(call, "workload", &xpk, err) < 0)
+    if (open_choice(call, "workload", &xpk, err) < 0 || xpk_check_sure(&xpk, err) < 0)
         return -1;
     if (choice->force)
         xpk_assume_yes(&xpk);
@@ -297,7 +313,7 @@ const struct command xpk_workload_delete_command = {
     .name = "workload delete",
     .summary = "stop and remove workloads",
     .about = "Deletes the named workload, or lists those that pass the filters and asks. With no "
-             "filter, that is all of them.",
+             "filter, that is all that xpk made or Kueue queued.",
     .example = "xpk workload delete --cluster c1 --workload train\n"
                "xpk workload delete --cluster c1 --filter-by-job $USER",
     .opts = delete_opts,

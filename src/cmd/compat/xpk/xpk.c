@@ -27,6 +27,8 @@ static const struct opt opts[] = {
     {"project-number", FIELD(project_number), .value = "N"},
     {"skip-validation", FIELD(skip_validation)},
     {"sandbox-kubeconfig", FIELD(sandbox_kubeconfig)},
+    {"dependency-auto-download", FIELD(downloads), .value = "true|false", .implied = "true",
+     .choices = WORDS("true", "false")},
     {0},
 };
 
@@ -64,12 +66,15 @@ static int read_flags(const struct invocation *call, struct xpk *xpk, struct err
     }
     if (text_is(xpk->dry_run, "false"))
         xpk->dry_run = NULL;
+    console_take_piped_answers();
     if (xpk->quiet)
         xpk_assume_yes(xpk);
     if (xpk->project_number)
         xpk_note_ignored(xpk, "project-number", "it is looked up where it is needed");
     if (xpk->skip_validation)
         xpk_note_ignored(xpk, "skip-validation", "muster needs no other tools");
+    if (xpk->downloads)
+        xpk_note_ignored(xpk, "dependency-auto-download", "muster needs no other tools");
     if (xpk->sandbox_kubeconfig)
         xpk_note_ignored(xpk, "sandbox-kubeconfig", "muster never writes to your kubeconfig");
     return 0;
@@ -112,6 +117,20 @@ static int check_part(const char *part, const char *flag, const char *key, const
     return err_hint(err, "give it, or save it with 'xpk config set %s VALUE'", key);
 }
 
+/* xpk never read what it saved, so a script may have been going by gcloud's value all along. */
+static void take_default(struct xpk *xpk, const char **part, const char *flag, const char *saved,
+                         const char *of_gcloud)
+{
+    if (text_or(*part, NULL))
+        return;
+    *part = text_or(saved, of_gcloud);
+    if (!text_or(of_gcloud, NULL) || text_is(*part, of_gcloud))
+        return;
+    xpk->doubtful_flag = flag;
+    report_notice(xpk->call.report, "Using the %s %s of 'xpk config', and not gcloud's %s", flag,
+                  saved, of_gcloud);
+}
+
 static int complete_name(struct xpk *xpk, enum xpk_need need, struct err *err)
 {
     struct arena *arena = xpk->call.arena;
@@ -122,10 +141,10 @@ static int complete_name(struct xpk *xpk, enum xpk_need need, struct err *err)
 
         if (!saved || gcloud_config_load(arena, &gcloud, err) < 0)
             return -1;
-        xpk->project = text_or(xpk->project, text_or(json_text(saved, "project-id"),
-                                                     gcloud_property(&gcloud, "core/project")));
-        xpk->zone = text_or(
-            xpk->zone, text_or(json_text(saved, "zone"), gcloud_property(&gcloud, "compute/zone")));
+        take_default(xpk, &xpk->project, "project", json_text(saved, "project-id"),
+                     gcloud_property(&gcloud, "core/project"));
+        take_default(xpk, &xpk->zone, "zone", json_text(saved, "zone"),
+                     gcloud_property(&gcloud, "compute/zone"));
         xpk->cluster = text_or(xpk->cluster, text_or(json_text(saved, "cluster-name"), NULL));
     }
     if ((need != XPK_PLACE &&
@@ -148,6 +167,14 @@ int xpk_open(const struct invocation *call, enum xpk_need need, struct xpk *xpk,
     if (read_target(xpk, need, err) < 0)
         return -1;
     return xpk->target ? 0 : complete_name(xpk, need, err);
+}
+
+int xpk_check_sure(const struct xpk *xpk, struct err *err)
+{
+    if (!xpk->doubtful_flag)
+        return 0;
+    err_usage(err, "--%s: is required, as 'xpk config' and gcloud disagree", xpk->doubtful_flag);
+    return err_hint(err, "this command can delete things, so say which one you mean");
 }
 
 struct target *xpk_open_target(struct xpk *xpk, struct err *err)

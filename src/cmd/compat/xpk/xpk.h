@@ -33,11 +33,16 @@ struct xpk {
     const char *dry_run; /* NULL, "client" or "server" */
 
     bool quiet, kind_cluster, skip_validation, sandbox_kubeconfig;
-    const char *project_number;
+    const char *project_number, *downloads;
+
+    const char *doubtful_flag; /* one that was left to two defaults which differ, or NULL */
 };
 
 /* Reads the global flags. It makes no request. */
 int xpk_open(const struct invocation *call, enum xpk_need need, struct xpk *xpk, struct err *err);
+
+/* For commands that delete: fails if the cluster might not be the one that xpk would have used. */
+int xpk_check_sure(const struct xpk *xpk, struct err *err);
 
 struct target *xpk_open_target(struct xpk *xpk, struct err *err);
 

@@ -1,0 +1,14 @@
+/* Between the flags of xpk's workloads and the job settings that muster has for the same things. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/report.h"
+
+/* The setting's name, which is the flag's own unless it has another. */
+const char *synonyms_setting(const char *flag);
+
+/* A report that passes all on to `plain`, with xpk's flags in place of the names of settings. */
+struct report *synonyms_report(struct arena *arena, struct report *plain);
+
+/* Rewrites an error likewise. Returns -1. */
+int synonyms_blame(struct arena *arena, struct err *err);
