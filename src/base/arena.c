@@ -34,12 +34,16 @@ struct arena_cleanup {
     void *data;
 };
 
+void out_of_memory(void)
+{
+    fputs("muster: out of memory\n", stderr);
+    _exit(EXIT_OUT_OF_MEMORY);
+}
+
 void *allocated(void *pointer)
 {
-    if (!pointer) {
-        fputs("muster: out of memory\n", stderr);
-        _exit(EXIT_OUT_OF_MEMORY);
-    }
+    if (!pointer)
+        out_of_memory();
     return pointer;
 }
 
@@ -87,7 +91,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
     size_t bytes;
 
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
-        allocated(NULL);
+        out_of_memory();
 
     size_t start = block ? (block->used + alignof(max_align_t) - 1) & -alignof(max_align_t) : 0;
 

@@ -206,13 +206,9 @@ static int open_pipes(struct arena *scratch, struct channel *channel, struct pro
     int *theirs[] = {&spec->in, &spec->out, &spec->err};
 
     for (int stream = 0; stream < CHANNEL_FDS; stream++) {
-        int ends[2];
-
-        if (pipe2(ends, O_CLOEXEC) < 0)
+        channel->fds[stream].fd = proc_open_pipe(scratch, stream == STDIN_FILENO, theirs[stream]);
+        if (channel->fds[stream].fd < 0)
             return -1;
-        *theirs[stream] = fd_own(scratch, ends[stream != STDIN_FILENO]);
-        channel->fds[stream].fd = ends[stream == STDIN_FILENO];
-        fcntl(channel->fds[stream].fd, F_SETFL, O_NONBLOCK);
     }
     return 0;
 }

@@ -127,7 +127,7 @@ static const char *rename_server(struct arena *arena, CURL *easy, const char *ur
 bool easy_is_loopback(const char *host)
 {
     return text_among(host, WORDS("localhost", "[::1]")) ||
-           (text_starts(host, "127.") && !host[strspn(host, "0123456789.")]);
+           (text_starts(host, "127.") && text_made_of(host, DIGITS "."));
 }
 
 void easy_allow_only_https(CURL *easy)

@@ -21,7 +21,8 @@ static int replace(char **text, const char *cause, const char *format, va_list a
     return -1;
 }
 
-static int restart(struct err *err, enum err_kind kind)
+/* A new error takes the old one's hint away. */
+static int set_kind(struct err *err, enum err_kind kind)
 {
     err->kind = kind;
     free(err->hint);
@@ -47,19 +48,24 @@ void err_release(struct err *err)
 int err_set(struct err *err, enum err_kind kind, const char *format, ...)
 {
     REPLACE(&err->message, NULL, format);
-    return restart(err, kind);
+    return set_kind(err, kind);
 }
 
 int err_fail(struct err *err, const char *format, ...)
 {
     REPLACE(&err->message, NULL, format);
-    return restart(err, ERR_FAILED);
+    return set_kind(err, ERR_FAILED);
 }
 
 int err_usage(struct err *err, const char *format, ...)
 {
     REPLACE(&err->message, NULL, format);
-    return restart(err, ERR_USAGE);
+    return set_kind(err, ERR_USAGE);
+}
+
+int err_interrupted(struct err *err)
+{
+    return err_set(err, ERR_INTERRUPTED, "interrupted");
 }
 
 int err_errno(struct err *err, const char *format, ...)
@@ -68,8 +74,8 @@ int err_errno(struct err *err, const char *format, ...)
 
     REPLACE(&err->message, strerror(code), format);
     if (code == EACCES || code == EPERM)
-        return restart(err, ERR_DENIED);
-    return restart(err, code == ENOENT ? ERR_NOT_FOUND : ERR_FAILED);
+        return set_kind(err, ERR_DENIED);
+    return set_kind(err, code == ENOENT ? ERR_NOT_FOUND : ERR_FAILED);
 }
 
 int err_wrap(struct err *err, const char *format, ...)

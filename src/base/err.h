@@ -34,12 +34,16 @@ int err_set(struct err *err, enum err_kind kind, const char *format, ...) PRINTF
 int err_fail(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
 int err_usage(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Sets ERR_INTERRUPTED, for work that a signal has cut short. */
+int err_interrupted(struct err *err);
+
 /* Sets "TEXT: description of errno", and the kind that matches errno. */
 int err_errno(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Puts "TEXT: " in front of the message. */
 int err_wrap(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Sets the hint, which lasts until the error is replaced. */
 int err_hint(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Replaces `to` with a copy of `from`. */

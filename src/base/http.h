@@ -80,7 +80,9 @@ struct http_request {
 
     size_t max_size; /* of `call->body`; 64 MiB if 0 */
 
-    /* In place of http_timeout(), unless 0. With `write` it holds once data flows; it may be NEVER.
+    /*
+     * In place of http_timeout(), unless 0; it may be NEVER. With `write` it applies only once a
+     * 2xx reply has begun.
      */
     int64_t stall_timeout;
 };
@@ -105,8 +107,10 @@ int http_wait(struct http_call *call, struct err *err);
 struct http_call *http_send(struct arena *arena, const struct http_request *request,
                             struct err *err);
 
+/* Goes on with an upload whose `read` returned HTTP_PAUSE. */
 void http_resume(struct http_call *call);
 
+/* Whether the status is 2xx. */
 bool http_ok(const struct http_call *call);
 
 /* A header of the reply, or NULL. */

@@ -211,7 +211,8 @@ void http_try_start(struct http_try *try, CURLM *multi, const char *authorizatio
     curl_easy_setopt(easy, CURLOPT_PIPEWAIT, text_starts(call->request.url, "https:") ? 1L : 0L);
     if (!call->request.write)
         curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "gzip");
-    allocated(curl_multi_add_handle(multi, easy) == CURLM_OK ? easy : NULL);
+    if (curl_multi_add_handle(multi, easy) != CURLM_OK)
+        out_of_memory();
     set_connecting(try, true);
     in_flight++;
 }

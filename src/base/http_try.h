@@ -17,8 +17,7 @@ struct http_try {
     char detail[CURL_ERROR_SIZE];
 };
 
-/* `authorization` is the header's value; NULL or "" for none. The handle's private data is `try`.
- */
+/* `authorization` is the header's value, or NULL or "". The handle's private data is `try`. */
 void http_try_start(struct http_try *try, CURLM *multi, const char *authorization);
 
 /* Does nothing unless it is in flight. */

@@ -230,6 +230,25 @@ json_t *json_where(const json_t *array, const char *key, const char *value)
     return NULL;
 }
 
+struct strs json_keys(struct arena *arena, const json_t *object)
+{
+    struct strs keys = {0};
+    const char *key;
+    json_t *value;
+
+    json_object_foreach ((json_t *)object, key, value)
+        vec_push(arena, &keys, key);
+    return keys;
+}
+
+struct strs json_sorted_keys(struct arena *arena, const json_t *object)
+{
+    struct strs keys = json_keys(arena, object);
+
+    strs_sort(&keys);
+    return keys;
+}
+
 json_t *json_from_strs(const struct strs *list)
 {
     json_t *array = allocated(json_array());

@@ -52,6 +52,7 @@ char *json_pretty(struct arena *arena, const json_t *value);
     for (json_t * item, *item##_of = (json_t *)(array); item##_of; item##_of = NULL)               \
         for (size_t item##_at = 0; (item = json_array_get(item##_of, item##_at)); item##_at++)
 
+/* The functions behind those macros. */
 json_t *json_find(const json_t *root, const char *const *path);
 int64_t json_int_or(const json_t *value, int64_t fallback);
 void json_store(json_t *root, json_t *value, const char *const *path);
@@ -60,6 +61,10 @@ void json_append(json_t *root, json_t *value, const char *const *path);
 
 /* The first object in `array` whose `key` is the string `value`, or NULL. */
 json_t *json_where(const json_t *array, const char *key, const char *value);
+
+/* The keys of an object, in its own order and borrowed from it. Anything else has none. */
+struct strs json_keys(struct arena *arena, const json_t *object);
+struct strs json_sorted_keys(struct arena *arena, const json_t *object);
 
 /* A new array of the strings, and the reverse, which borrows them and skips other elements. */
 json_t *json_from_strs(const struct strs *list);

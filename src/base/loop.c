@@ -91,7 +91,7 @@ int loop_poll(struct pollfd *fds, size_t count, int64_t deadline, struct err *er
         continue;
     for (size_t i = 0; i < count; i++)
         fds[i].revents = all[i].revents;
-    return interrupted ? err_set(err, ERR_INTERRUPTED, "interrupted") : 0;
+    return interrupted ? err_interrupted(err) : 0;
 }
 
 int loop_wait(int64_t deadline, struct err *err)

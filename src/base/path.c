@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -90,12 +89,4 @@ char *path_xdg(struct arena *arena, enum xdg_dir dir, const char *path)
     if (!text_starts(base, "/"))
         base = path_home(arena, dirs[dir].fallback);
     return arena_printf(arena, "%s/muster/%s", base, path);
-}
-
-const char *path_of_program(struct arena *arena)
-{
-    char path[PATH_MAX];
-
-    /* The link still works once the file has been replaced, but says less in a process list. */
-    return realpath("/proc/self/exe", path) ? arena_strdup(arena, path) : "/proc/self/exe";
 }

@@ -19,9 +19,6 @@ char *path_clean(struct arena *arena, const char *path);
 /* `path` under the user's home directory. */
 char *path_home(struct arena *arena, const char *path);
 
-/* The path of this program. */
-const char *path_of_program(struct arena *arena);
-
 enum xdg_dir {
     XDG_CONFIG,
     XDG_STATE,

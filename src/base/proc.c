@@ -193,6 +193,20 @@ pid_t proc_spawn(const struct proc_spec *spec, struct err *err)
     return err_errno(err, "%s", launch.culprit);
 }
 
+int proc_open_pipe(struct arena *scratch, bool to_child, int *theirs)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+
+    int ours = to_child ? ends[1] : ends[0];
+
+    *theirs = fd_own(scratch, to_child ? ends[0] : ends[1]);
+    fcntl(ours, F_SETFL, O_NONBLOCK);
+    return ours;
+}
+
 int proc_exit_code(int wait_status)
 {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
@@ -220,15 +234,14 @@ static pid_t spawn_piped(const struct proc_run *run, struct exchange *exchange, 
     bool piped[3] = {run->input != NULL, true, !run->interactive};
 
     for (int i = 0; i < 3; i++) {
-        int ends[2];
+        struct pollfd *end = &exchange->ends[i];
 
         if (!piped[i])
             continue;
-        if (pipe2(ends, O_CLOEXEC) < 0)
+        end->fd = proc_open_pipe(&child_ends, i == STDIN_FILENO, &streams[i]);
+        end->events = i == STDIN_FILENO ? POLLOUT : POLLIN;
+        if (end->fd < 0)
             return err_errno(err, "%s", run->argv[0]);
-        streams[i] = fd_own(&child_ends, ends[i != 0]);
-        exchange->ends[i] = (struct pollfd){.fd = ends[i == 0], .events = i ? POLLIN : POLLOUT};
-        fcntl(exchange->ends[i].fd, F_SETFL, O_NONBLOCK);
     }
 
     struct proc_spec spec = {
@@ -335,7 +348,6 @@ char *proc_host_name(struct arena *arena)
 const char *proc_own_path(struct arena *arena)
 {
     char path[PATH_MAX];
-    ssize_t len = readlink("/proc/self/exe", path, sizeof path);
 
-    return len > 0 ? arena_strndup(arena, path, (size_t)len) : "muster";
+    return arena_strdup(arena, realpath("/proc/self/exe", path));
 }

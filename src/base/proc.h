@@ -22,6 +22,12 @@ struct proc_spec {
 /* Starts a child with default signal handling and returns its pid. ERR_NOT_FOUND: no program. */
 pid_t proc_spawn(const struct proc_spec *spec, struct err *err);
 
+/*
+ * Opens a pipe for a child's stdin (`to_child`) or output. Sets *theirs, which closes with
+ * `scratch`, and returns our end, which never blocks. Fails with errno.
+ */
+int proc_open_pipe(struct arena *scratch, bool to_child, int *theirs);
+
 /* The exit code for a wait status, as a shell gives it: 128 + N for signal N. */
 int proc_exit_code(int wait_status);
 
@@ -54,5 +60,6 @@ void proc_raise_file_limit(void);
 const char *proc_user_name(void);
 char *proc_host_name(struct arena *arena);
 
-/* Where this program is, or if that is unknown, its name. */
+/* The path of this program's file, or NULL if that has been removed or replaced since it started.
+ */
 const char *proc_own_path(struct arena *arena);

@@ -1,5 +1,4 @@
-/* Threads, for work that is bound by the processor or the disk. They tell the loop by loop_wake().
- */
+/* Threads, for work that is bound by the processor or the disk. See also loop_wake(). */
 #pragma once
 
 #include "base/err.h"

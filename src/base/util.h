@@ -23,5 +23,8 @@
 /* The struct of `type` whose `member` is at `pointer`. */
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
-/* Returns `pointer`, or ends the process if it is NULL: nothing recovers from lack of memory. */
+/* Ends the process: nothing recovers from lack of memory. */
+_Noreturn void out_of_memory(void);
+
+/* Returns `pointer`, the result of an allocation, unless it is NULL: that is out_of_memory(). */
 void *allocated(void *pointer) __attribute__((returns_nonnull));

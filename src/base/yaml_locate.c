@@ -35,7 +35,7 @@ struct yaml_place yaml_locate(const char *text, const struct strs *path, bool wa
     yaml_parser_t parser;
 
     if (!yaml_parser_initialize(&parser))
-        allocated(NULL);
+        out_of_memory();
     yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
     if (yaml_parser_load(&parser, &document)) {
         const yaml_node_t *node = yaml_document_get_root_node(&document);

@@ -309,7 +309,7 @@ json_t *yaml_parse(struct arena *arena, const char *text, const char *name,
     json_t *documents = json_own(arena, json_array());
 
     if (!yaml_parser_initialize(&reader.parser))
-        allocated(NULL);
+        out_of_memory();
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, strlen(text));
     while (next_event(&reader) == 0) {
         if (reader.event.type == YAML_STREAM_END_EVENT)

@@ -90,13 +90,9 @@ static int spawn(struct session *self, struct err *err)
     if (!argv.len && ssh_command_argv(&arena, request->host, receiver, false, &argv, err) < 0)
         return -1;
     for (int i = 0; i < 3; i++) {
-        int ends[2];
-
-        if (pipe2(ends, O_CLOEXEC) < 0)
+        self->fds[i] = proc_open_pipe(&arena, i == INPUT, &theirs[i]);
+        if (self->fds[i] < 0)
             return err_errno(err, "cannot start %s", argv.items[0]);
-        theirs[i] = fd_own(&arena, ends[i != INPUT]);
-        self->fds[i] = ends[i == INPUT];
-        fcntl(self->fds[i], F_SETFL, O_NONBLOCK);
     }
 
     pid_t pid = proc_spawn(&(struct proc_spec){argv.items, .in = theirs[INPUT],

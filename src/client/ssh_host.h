@@ -1,5 +1,4 @@
-/* A host, and the words that make the user's own `ssh` reach it over a connection that is reused.
- */
+/* A host, and the words that make the user's own `ssh` reach it over a reused connection. */
 #pragma once
 
 #include "base/err.h"

@@ -131,7 +131,8 @@ struct websocket *websocket_start(struct arena *arena, const struct websocket_sp
     struct session *self = arena_new(arena, struct session);
 
     *self = (struct session){.socket.call.request = spec->request, .spec = *spec, .arena = arena};
-    allocated(wslay_event_context_client_init(&self->frames, &callbacks, self) ? NULL : self);
+    if (wslay_event_context_client_init(&self->frames, &callbacks, self) != 0)
+        out_of_memory();
     wslay_event_config_set_max_recv_msg_length(self->frames, MESSAGE_MAX);
     arena_defer(arena, release, self);
     self->socket.call.done = !authorize(self, NULL);

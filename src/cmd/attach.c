@@ -50,7 +50,7 @@ int attach_write(int fd, const char *data, size_t len, struct err *err)
         ssize_t written = write(fd, data, len);
 
         if (loop_signal())
-            return err_set(err, ERR_INTERRUPTED, "interrupted");
+            return err_interrupted(err);
         if (written < 0 && errno == EPIPE)
             return err_set(err, ERR_CLOSED, "the output was closed");
         if (written < 0 && errno != EAGAIN)

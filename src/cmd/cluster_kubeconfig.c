@@ -1,4 +1,5 @@
 #include "base/proc.h"
+#include "base/text.h"
 #include "cmd/cluster.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
@@ -36,9 +37,10 @@ static int run(const struct invocation *call, struct err *err)
     if (args->credential)
         return print_credential(call->arena, err);
     if (cmd_open_site(call, NAMING_DEFAULT, true, &spec, &site, err) < 0 ||
-        !(config = cluster_kubeconfig(
-              &site, WORDS(proc_own_path(call->arena), "cluster", "kubeconfig", "--credential"),
-              err)))
+        !(config = cluster_kubeconfig(&site,
+                                      WORDS(text_or(proc_own_path(call->arena), "muster"),
+                                            "cluster", "kubeconfig", "--credential"),
+                                      err)))
         return -1;
     cmd_print_document(call, config);
     return 0;

@@ -184,7 +184,7 @@ static int walk_dir(struct walk *walk, int dir, struct verdict verdict)
         return -1;
     vec_each (name, &names) {
         if (walk->stop && *walk->stop)
-            return err_set(walk->err, ERR_INTERRUPTED, "interrupted");
+            return err_interrupted(walk->err);
         buf_truncate(&walk->path, len);
         buf_puts(&walk->path, *name);
         if (!text_is(*name, ".git") && visit(walk, dir, *name, verdict) < 0)

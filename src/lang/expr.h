@@ -78,8 +78,5 @@ json_t *value_of_number(struct arena *arena, double number);
 /* Fails if the value, written out, would pass the limits of a file. */
 int value_check_size(const json_t *value, struct err *err);
 
-/* The keys of an object, in its order. */
-struct strs value_keys(struct arena *arena, const json_t *object);
-
 /* Adds the hint that names the nearest of `known`, or lists them if they are few. Returns -1. */
 int suggest_name(const char *typed, const struct strs *known, struct err *err);

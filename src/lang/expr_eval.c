@@ -69,7 +69,7 @@ static json_t *look_up(struct evaluator *run, const json_t *object, const char *
     json_t *value = json_object_get(object, key);
 
     if (!value) {
-        struct strs keys = value_keys(run->arena, object);
+        struct strs keys = json_keys(run->arena, object);
 
         err_usage(run->err, "there is no %s '%s'", what, key);
         suggest_name(key, &keys, run->err);
@@ -226,7 +226,7 @@ static json_t *eval_joined(struct evaluator *run, const struct expr *expr)
 static json_t *eval_loop(struct evaluator *run, const struct expr *expr)
 {
     const json_t *items = eval(run, expr->parts.items[0]);
-    struct strs keys = value_keys(run->arena, items);
+    struct strs keys = json_sorted_keys(run->arena, items);
     struct binding key = {expr->key_name, .outer = run->bindings};
     struct binding item = {expr->name, .outer = &key};
     scoped(buf) struct buf out = {0};
@@ -234,7 +234,6 @@ static json_t *eval_loop(struct evaluator *run, const struct expr *expr)
 
     if (items && !good)
         err_usage(run->err, "'for' takes a list or a mapping, not %s", value_type_name(items));
-    strs_sort(&keys);
     run->bindings = &item;
     for (size_t i = 0; good && i < keys.len + json_array_size(items); i++) {
         key.value = json_own(run->arena,

@@ -117,17 +117,6 @@ int value_spend(struct expr_scope *scope, const json_t *value, struct err *err)
                      SPENT_MAX / MIB);
 }
 
-struct strs value_keys(struct arena *arena, const json_t *object)
-{
-    struct strs keys = {0};
-    const char *key;
-    json_t *value;
-
-    json_object_foreach ((json_t *)object, key, value)
-        vec_push(arena, &keys, key);
-    return keys;
-}
-
 int suggest_name(const char *typed, const struct strs *known, struct err *err)
 {
     scoped(arena) struct arena arena = {0};

@@ -49,9 +49,6 @@ char *gotmpl_render(struct gotmpl *set, const char *name, const json_t *data, st
 
 /* For functions: */
 
-/* The keys of an object, in order. */
-struct strs gotmpl_keys(struct arena *arena, const json_t *object);
-
 /* Renders another template of the set, on the data of the whole run. */
 char *gotmpl_render_within(struct gotmpl_call *call, const char *name, struct err *err);
 

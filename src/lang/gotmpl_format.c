@@ -8,18 +8,6 @@
 
 #define WIDTH_MAX 10000
 
-struct strs gotmpl_keys(struct arena *arena, const json_t *object)
-{
-    struct strs keys = {0};
-    const char *key;
-    json_t *value;
-
-    json_object_foreach ((json_t *)object, key, value)
-        vec_push(arena, &keys, key);
-    strs_sort(&keys);
-    return keys;
-}
-
 static const char *text_of(struct gotmpl_host *host, struct gotmpl_value value)
 {
     if (host && value.shown)
@@ -48,7 +36,7 @@ static void format_real(struct buf *out, double real)
 void gotmpl_format_value(struct buf *out, struct gotmpl_host *host, struct gotmpl_value value)
 {
     scoped(arena) struct arena arena = {0};
-    struct strs keys = gotmpl_keys(&arena, value.json);
+    struct strs keys = json_sorted_keys(&arena, value.json);
 
     if (json_is_string(value.json)) {
         buf_puts(out, text_of(host, value));

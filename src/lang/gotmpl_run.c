@@ -44,7 +44,7 @@ static int take_step(struct gotmpl_run *run, struct err *err)
 static int no_such_field(struct arena *arena, const json_t *object, const char *name,
                          struct err *err)
 {
-    struct strs keys = gotmpl_keys(arena, object);
+    struct strs keys = json_sorted_keys(arena, object);
     const char *near = text_nearest(name, &keys);
 
     err_usage(err, "there is no field .%s here", name);
@@ -166,7 +166,7 @@ static enum flow run_range(struct gotmpl_run *run, const struct node *node, stru
     if (json_is_string(over.json) || json_is_boolean(over.json) || json_is_real(over.json))
         return err_usage(err, "range takes a list, a map or a whole number");
 
-    struct strs keys = gotmpl_keys(arena, over.json);
+    struct strs keys = json_sorted_keys(arena, over.json);
     int64_t count =
         json_integer_value(over.json) + (int64_t)(keys.len + json_array_size(over.json));
     enum flow flow = FLOW_ON;

@@ -139,7 +139,7 @@ void target_log_stamp(struct buf *out, int64_t time)
 static int sink_failed(struct err *err)
 {
     if (errno == EINTR)
-        return err_set(err, ERR_INTERRUPTED, "interrupted");
+        return err_interrupted(err);
     if (errno == EPIPE)
         return err_set(err, ERR_CLOSED, "the output was closed");
     return err_errno(err, "cannot write the logs");

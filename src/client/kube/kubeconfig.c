@@ -81,12 +81,8 @@ static bool find_in_cluster(struct arena *arena, struct kube_context *context)
 static int no_such_context(struct arena *arena, const json_t *merged, const char *name,
                            const char *files, struct err *err)
 {
-    struct strs names = {0};
-    const char *key;
-    json_t *context;
+    struct strs names = json_keys(arena, json_at(merged, "context"));
 
-    json_object_foreach (json_at(merged, "context"), key, context)
-        vec_push(arena, &names, key);
     if (!names.len) {
         err_fail(err, "%s: no kubeconfig with a context is there", files);
         return err_hint(err, "set KUBECONFIG to your cluster's file");

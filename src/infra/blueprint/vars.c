@@ -16,7 +16,7 @@ int blueprint_check_variable(const struct blueprint *blueprint, const struct men
     if (!text_is(to->name, "vars") || !to->member) {
         err_usage(err, "expected vars.NAME here, not '%s'", to->name);
     } else if (!nodes_find(&blueprint->vars, to->member)) {
-        struct strs names = value_keys(arena, nodes_to_json(arena, &blueprint->vars));
+        struct strs names = json_keys(arena, nodes_to_json(arena, &blueprint->vars));
 
         err_usage(err, "there is no variable '%s'", to->member);
         suggest_name(to->member, &names, err);

@@ -478,12 +478,13 @@ int recovery_spawn(const char *path, const struct record_keys *keys, const struc
      * go as its stdout and stderr, so that the record never reads as abandoned in between. */
     scoped(fd) int theirs = ends[0];
     scoped(fd) int ours = ends[1];
-    struct proc_spec spec = {WORDS(path_of_program(&arena), RECOVERY_WORD, path),
-                             .dir = "/",
-                             .in = theirs,
-                             .out = keys->alive,
-                             .err = keys->control,
-                             .own_session = true};
+    struct proc_spec spec = {
+        WORDS(text_or(proc_own_path(&arena), "/proc/self/exe"), RECOVERY_WORD, path),
+        .dir = "/",
+        .in = theirs,
+        .out = keys->alive,
+        .err = keys->control,
+        .own_session = true};
 
     if (proc_spawn(&spec, err) < 0)
         return err_wrap(err, "cannot start the job's supervisor");
