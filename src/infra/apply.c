@@ -328,3 +328,11 @@ int plan_apply(struct plan *plan, struct site *site, struct err *err)
                   run.tasks.len, text_plural((int64_t)run.tasks.len));
     return -1;
 }
+
+int plan_apply_step(const struct plan *plan, struct step *step, struct site *site, struct err *err)
+{
+    struct plan alone = {plan->arena, plan->owner};
+
+    vec_push(plan->arena, &alone.steps, step);
+    return plan_apply(&alone, site, err);
+}

@@ -24,8 +24,7 @@ struct step *draft_object(struct cluster_draft *self, json_t *object, const stru
 static struct step *install(struct cluster_draft *self, const struct addon *addon,
                             json_t *resources)
 {
-    struct step *step =
-        plan_find(self->plan, arena_printf(self->arena, "%s/%s", kind_install.noun, addon->name));
+    struct step *step = plan_find_named(self->plan, &kind_install, addon->name);
 
     return step ? step
                 : plan_after(self->plan, plan_add_install(self->plan, addon, resources),

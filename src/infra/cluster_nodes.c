@@ -136,8 +136,7 @@ static void add_placement(struct cluster_draft *self, json_t *pool, const struct
     enum fabric fabric = shape_fabric(shape);
 
     if (policy) {
-        const struct step *step =
-            plan_find(self->plan, arena_printf(self->arena, "%s/%s", kind_policy.noun, policy));
+        const struct step *step = plan_find_named(self->plan, &kind_policy, policy);
 
         if (!step)
             step = plan_workload_policy(self->plan, spec->project, self->region, policy,

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
+#include "infra/kind_storage.h"
 #include "infra/resources.h"
 #include "model/scopes.h"
 
@@ -67,8 +68,8 @@ static json_t *features(const struct cluster_draft *self)
         json_put(cluster, json_true(), "addonsConfig", "lustreCsiDriverConfig",
                  "enableLegacyLustrePort");
     if (spec->workload_identity)
-        json_put_text(cluster, arena_printf(self->arena, "%s.svc.id.goog", spec->project),
-                      "workloadIdentityConfig", "workloadPool");
+        json_put_text(cluster, workload_pool(self->arena, spec->project), "workloadIdentityConfig",
+                      "workloadPool");
     if (spec->ml_diagnostics)
         json_put(cluster, json_true(), "managedMachineLearningDiagnosticsConfig", "enabled");
     if (spec->autoprovisioning)
@@ -147,16 +148,13 @@ static void add_grants(struct cluster_draft *self)
     if (spec->checkpointing) {
         const char *bucket = text_cut(arena, spec->checkpoint_bucket, '/', NULL);
         const char *member =
-            arena_printf(arena,
-                         "principal://iam.googleapis.com/projects/%s/locations/global/"
-                         "workloadIdentityPools/%s.svc.id.goog/"
-                         "subject/ns/gke-managed-checkpointing/sa/gke-checkpointing-multitier-node",
-                         number, spec->project);
+            workload_principal(arena, number, spec->project, "gke-managed-checkpointing",
+                               "gke-checkpointing-multitier-node");
 
         /* The pool of identities comes with the project's first such cluster. */
         plan_after(self->plan,
-                   plan_grant(self->plan, google_url(arena, "storage", "storage/v1/b/%s", bucket),
-                              member, WORDS("roles/storage.objectUser")),
+                   plan_grant(self->plan, bucket_url(arena, bucket), member,
+                              WORDS("roles/storage.objectUser")),
                    self->cluster);
     }
     if (spec->ml_diagnostics) {

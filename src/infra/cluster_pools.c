@@ -84,8 +84,7 @@ struct step *cluster_pool_add(struct plan *plan, const struct gke_name *cluster,
         /* A pool's name has at most 40 characters. */
         const char *name = arena_printf(plan->arena, "%.33s-np-%d", cluster->cluster, number);
 
-        if (!json_where(live_pools, "name", name) &&
-            !plan_find(plan, arena_printf(plan->arena, "%s/%s", kind_pool.noun, name)))
+        if (!json_where(live_pools, "name", name) && !plan_find_named(plan, &kind_pool, name))
             return add_named(plan, cluster, name, body);
     }
 }
@@ -95,8 +94,7 @@ json_t *cluster_pools_after(const struct plan *plan, const json_t *pools)
     json_t *after = json_own(plan->arena, json_array());
 
     json_each (pool, pools) {
-        if (!plan_find(plan, arena_printf(plan->arena, "%s/%s", kind_pool.noun,
-                                          text_or(json_text(pool, "name"), ""))))
+        if (!plan_find_named(plan, &kind_pool, text_or(json_text(pool, "name"), "")))
             json_array_append(after, pool);
     }
     vec_each (step, &plan->steps) {

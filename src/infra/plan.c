@@ -26,6 +26,16 @@ struct step *plan_find(const struct plan *plan, const char *id)
     return NULL;
 }
 
+static const char *id_of(const struct plan *plan, const struct kind *kind, const char *name)
+{
+    return arena_printf(plan->arena, "%s/%s", kind->noun, name);
+}
+
+struct step *plan_find_named(const struct plan *plan, const struct kind *kind, const char *name)
+{
+    return plan_find(plan, id_of(plan, kind, name));
+}
+
 static struct step *add_step(struct plan *plan, const char *id, struct step wanted)
 {
     struct step *step = arena_new(plan->arena, struct step);
@@ -42,7 +52,7 @@ static struct step *add_step(struct plan *plan, const char *id, struct step want
 
 struct step *plan_add(struct plan *plan, const struct kind *kind, const char *url, json_t *body)
 {
-    return add_step(plan, arena_printf(plan->arena, "%s/%s", kind->noun, path_name(url)),
+    return add_step(plan, id_of(plan, kind, path_name(url)),
                     (struct step){.kind = kind, .url = url, .body = body});
 }
 
@@ -61,7 +71,7 @@ struct step *plan_add_object(struct plan *plan, json_t *object)
 
 struct step *plan_add_install(struct plan *plan, const struct addon *addon, json_t *resources)
 {
-    return add_step(plan, arena_printf(plan->arena, "install/%s", addon->name),
+    return add_step(plan, id_of(plan, &kind_install, addon->name),
                     (struct step){.kind = &kind_install,
                                   .url = addon->sign,
                                   .body = resources ? resources : json_object(),
@@ -72,6 +82,15 @@ struct step *plan_after(struct plan *plan, struct step *step, const struct step 
 {
     if (earlier)
         strs_add_once(plan->arena, &step->needs, earlier->id);
+    return step;
+}
+
+struct step *plan_after_all(struct plan *plan, struct step *step)
+{
+    vec_each (other, &plan->steps) {
+        if (*other != step)
+            plan_after(plan, step, *other);
+    }
     return step;
 }
 

@@ -79,11 +79,16 @@ struct step *plan_add_install(struct plan *plan, const struct addon *addon, json
 /* Makes `step` wait for `earlier`, which may be NULL. Returns `step`. */
 struct step *plan_after(struct plan *plan, struct step *step, const struct step *earlier);
 
+/* Makes `step` wait for every other step that the plan has so far. Returns `step`. */
+struct step *plan_after_all(struct plan *plan, struct step *step);
+
 /* Makes `step` wait for `source`, and gives a field of its body the id that the server chose. */
 void plan_take_id(struct plan *plan, struct step *step, const char *field,
                   const struct step *source);
 
+/* A step by its id, or by its kind and the name of its resource; or NULL. */
 struct step *plan_find(const struct plan *plan, const char *id);
+struct step *plan_find_named(const struct plan *plan, const struct kind *kind, const char *name);
 
 /* How many steps have something to do. */
 size_t plan_changes(const struct plan *plan);
@@ -115,3 +120,6 @@ int plan_confirm(const struct plan *plan, struct report *report, const char *sub
  * failure, the steps that do not depend on it still run.
  */
 int plan_apply(struct plan *plan, struct site *site, struct err *err);
+
+/* The same for just one of its steps. */
+int plan_apply_step(const struct plan *plan, struct step *step, struct site *site, struct err *err);

@@ -126,13 +126,18 @@ struct step *plan_account(struct plan *plan, const char *project, const char *id
                     json_make("{s:s}", "displayName", id));
 }
 
+char *workload_pool(struct arena *arena, const char *project)
+{
+    return arena_printf(arena, "%s.svc.id.goog", project);
+}
+
 char *workload_principal(struct arena *arena, const char *project_number, const char *project,
                          const char *namespace, const char *account)
 {
     return arena_printf(arena,
                         "principal://iam.googleapis.com/projects/%s/locations/global/"
-                        "workloadIdentityPools/%s.svc.id.goog/subject/ns/%s/sa/%s",
-                        project_number, project, namespace, account);
+                        "workloadIdentityPools/%s/subject/ns/%s/sa/%s",
+                        project_number, workload_pool(arena, project), namespace, account);
 }
 
 struct step *plan_grant(struct plan *plan, const char *url, const char *member,

@@ -35,6 +35,9 @@ struct step *plan_pod_network(struct plan *plan, const char *name, const char *n
 /* The service account ID@PROJECT.iam.gserviceaccount.com, which is the last part of its URL. */
 struct step *plan_account(struct plan *plan, const char *project, const char *id);
 
+/* The pool of identities that the project's clusters share. */
+char *workload_pool(struct arena *arena, const char *project);
+
 /* The member that a Kubernetes service account is, by Workload Identity. */
 char *workload_principal(struct arena *arena, const char *project_number, const char *project,
                          const char *namespace, const char *account);

@@ -250,8 +250,8 @@ static struct step *plan_driver(const struct attachment *self, struct plan *plan
     if (self->request->legacy_lustre_port)
         json_put(body, json_true(), "addonsConfig", addon, "enableLegacyLustrePort");
     if (self->backing.type == BACKING_BUCKET)
-        json_put_text(body, arena_printf(self->arena, "%s.svc.id.goog", cluster->project),
-                      "workloadIdentityConfig", "workloadPool");
+        json_put_text(body, workload_pool(self->arena, cluster->project), "workloadIdentityConfig",
+                      "workloadPool");
     return plan_add(plan, settings, gke_url(self->arena, cluster), body);
 }
 
@@ -290,11 +290,7 @@ static struct plan *build_plan(struct attachment *self)
         earlier = plan_after(plan, plan_add_object(plan, json_incref(object)), earlier);
     if (self->lacks_definition)
         plan_add_object(plan, storage_definition());
-
-    struct step *last = plan_add_object(plan, storage_to_object(&self->storage));
-
-    for (size_t i = 0; i + 1 < plan->steps.len; i++)
-        plan_after(plan, last, plan->steps.items[i]);
+    plan_after_all(plan, plan_add_object(plan, storage_to_object(&self->storage)));
     return plan;
 }
 
@@ -384,11 +380,9 @@ static bool reaches_beyond_cluster(const struct plan *plan)
 /* An instance has no address until it exists, so it is made first and the rest planned again. */
 static int create_first(struct attachment *self, struct plan *plan, struct err *err)
 {
-    struct plan first = {plan->arena, plan->owner};
     struct step *step = self->creation;
 
-    vec_push(plan->arena, &first.steps, step);
-    if (plan_apply(&first, &self->session->site, err) < 0 ||
+    if (plan_apply_step(plan, step, &self->session->site, err) < 0 ||
         backing_note(self->arena, &self->backing, step->live, err) < 0)
         return -1;
     describe(self);

@@ -63,10 +63,8 @@ static int plan_data_removal(struct removal *self, const struct backing *backing
 /* The data goes last: if the cluster refuses to let go of it, nothing is lost. */
 static struct step *plan_last(struct plan *plan, const struct backing *backing, const char *name)
 {
-    struct step *step = plan_backing_removal(plan, backing);
+    struct step *step = plan_after_all(plan, plan_backing_removal(plan, backing));
 
-    for (size_t i = 0; i + 1 < plan->steps.len; i++)
-        plan_after(plan, step, plan->steps.items[i]);
     step->stranger = text_is(backing->name, name) ? STRANGER_NAMED : STRANGER_REFUSE;
     step->why = "with all the data in it";
     return step;
@@ -76,7 +74,7 @@ static int delete_surveyed(struct removal *self, const struct backing *backing, 
                            struct err *err)
 {
     struct site *site = &self->session->site;
-    struct plan *plan = &self->session->plan, last = {plan->arena, plan->owner};
+    struct plan *plan = &self->session->plan;
     struct strs lines = plan_describe(plan);
 
     vec_each (line, &lines)
@@ -85,15 +83,15 @@ static int delete_surveyed(struct removal *self, const struct backing *backing, 
         report_confirm(site->report, err, "Delete %s and all the data in it, for good?",
                        backing_describe(self->arena, backing)) < 0)
         return -1;
+    /* The data's step is the last, and is held back until the cluster has let go. */
     plan->steps.len--;
     if (removal_apply(self, err) < 0)
         return -1;
     plan->steps.len++;
-    vec_push(self->arena, &last.steps, data);
     if (data->action && backing->type == BACKING_BUCKET &&
         bucket_empty(site->google, data->url, err) < 0)
         return -1;
-    return plan_apply(&last, site, err);
+    return plan_apply_step(plan, data, site, err);
 }
 
 int storage_delete(struct storage_session *session, const struct storage_request *request,
