@@ -41,10 +41,11 @@ struct demands demands_of(const struct plan *plan)
 
         if (step->kind == &kind_cluster)
             cluster = step->live ? step->live : step->body;
-        json_each (pool, step->kind == &kind_cluster && step->action == ACTION_CREATE
-                             ? json_at(step->body, "nodePools")
-                             : NULL)
-            add_demand(arena, &demands, pool, cluster, json_int(pool, 0, "initialNodeCount"), true);
+        if (step->kind == &kind_cluster && step->action == ACTION_CREATE) {
+            json_each (pool, json_at(step->body, "nodePools"))
+                add_demand(arena, &demands, pool, cluster, json_int(pool, 0, "initialNodeCount"),
+                           true);
+        }
         if (step->kind != &kind_pool)
             continue;
         if (step->action == ACTION_DELETE || step->action == ACTION_REPLACE)

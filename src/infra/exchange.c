@@ -72,21 +72,31 @@ static json_t *pick(const struct exchange *exchange, json_t *reply)
                       json_text(exchange->step->body, kind->key));
 }
 
+/* Returns whether the request has ended, and if so, takes its reply or its error. */
+static bool collect(struct exchange *exchange, int64_t *wake)
+{
+    struct err *error = &exchange->error;
+
+    if (exchange->install)
+        return install_poll(exchange->install, wake, error) != 0;
+    if (exchange->http && exchange->http->done)
+        exchange->reply = kube_wait(exchange->arena, exchange->http, error);
+    else if (exchange->call && google_poll(exchange->call))
+        exchange->reply = pick(exchange, google_wait(exchange->call, error));
+    else if (exchange->operation && google_operation_poll(exchange->operation, wake))
+        google_operation_wait(exchange->operation, error);
+    else
+        return false;
+    return true;
+}
+
 bool exchange_poll(struct exchange *exchange, int64_t *wake)
 {
     struct err *error = &exchange->error;
 
     if (exchange->done)
         return true;
-    if (exchange->install)
-        exchange->done = install_poll(exchange->install, wake, error) != 0;
-    else if (exchange->http && (exchange->done = exchange->http->done))
-        exchange->reply = kube_wait(exchange->arena, exchange->http, error);
-    else if (exchange->call && (exchange->done = google_poll(exchange->call)))
-        exchange->reply = pick(exchange, google_wait(exchange->call, error));
-    else if (exchange->operation &&
-             (exchange->done = google_operation_poll(exchange->operation, wake)))
-        google_operation_wait(exchange->operation, error);
+    exchange->done = collect(exchange, wake);
     if (exchange->reads)
         err_catch(error, ERR_NOT_FOUND);
     /* GKE defines the kinds of an add-on some time after it is turned on. */

@@ -174,42 +174,66 @@ static int refuse_stranger(struct err *err)
     return err_hint(err, "muster leaves it alone: remove it yourself, or choose another name");
 }
 
+static const char *state_of(const struct step *step)
+{
+    return step->kind->state ? json_string_value(field_at(step->live, step->kind->state)) : NULL;
+}
+
+static bool is_in_state(const struct step *step, const char *const *states)
+{
+    return states && text_among(state_of(step), states);
+}
+
+/* Whether a resource that lacks our mark may take part in the step. */
+static bool admits_stranger(struct arena *arena, const struct step *step, bool deletes)
+{
+    bool is_anothers = step->kind->exclusive &&
+                       text_starts(json_text(step->live, "description"), description_of(arena, ""));
+
+    if (step->stranger == STRANGER_NAMED)
+        return true;
+    return step->stranger != STRANGER_REFUSE && !deletes && !is_anothers;
+}
+
+/* Why what is there must be deleted and made anew, or NULL. */
+static const char *why_outdated(struct arena *arena, const struct step *step)
+{
+    if (!step->outdated && step->kind->disposable && is_in_state(step, step->kind->broken))
+        return arena_printf(arena, "it is in state %s: %s", state_of(step), complaint(step->live));
+    return step->outdated;
+}
+
 static int decide_present(struct arena *arena, const struct step *step, const char *owner,
                           struct move *move, struct err *err)
 {
-    const struct kind *kind = step->kind;
-    const char *state = kind->state ? json_string_value(field_at(step->live, kind->state)) : NULL;
-    bool broken = kind->broken && text_among(state, kind->broken);
-    bool ours = kind_is_marked(kind, step->live, owner);
-    bool taken = kind->exclusive &&
-                 text_starts(json_text(step->live, "description"), description_of(arena, ""));
-    const char *outdated = step->outdated;
+    const char *outdated = why_outdated(arena, step);
+    bool deletes = !step->body || outdated;
 
-    if (broken && kind->disposable && !outdated)
-        outdated = arena_printf(arena, "it is in state %s: %s", state, complaint(step->live));
-    if (!ours && step->stranger != STRANGER_NAMED &&
-        (!step->body || outdated || taken || step->stranger == STRANGER_REFUSE))
+    if (!kind_is_marked(step->kind, step->live, owner) && !admits_stranger(arena, step, deletes))
         return refuse_stranger(err);
-    if (!step->body || outdated)
+    if (deletes)
         *move = (struct move){
             step->body ? ACTION_REPLACE : ACTION_DELETE, {"DELETE", step->url}, outdated};
-    if (kind->busy && text_among(state, kind->busy)) {
-        move->action = move->action ? move->action : ACTION_AWAIT;
+    if (is_in_state(step, step->kind->busy)) {
+        move->action = deletes ? move->action : ACTION_AWAIT;
         move->request.method = NULL;
-        move->why = text_or(move->why, arena_printf(arena, "it is %s", state));
+        move->why = text_or(move->why, arena_printf(arena, "it is %s", state_of(step)));
     }
-    if (!step->body || outdated)
+    if (deletes)
         return 0;
-    if (broken) {
-        err_fail(err, "is in state %s: %s", state, complaint(step->live));
+    if (is_in_state(step, step->kind->broken)) {
+        err_fail(err, "is in state %s: %s", state_of(step), complaint(step->live));
         return err_hint(err, "mend or delete it");
     }
     if (check_fixed(arena, step, err) < 0)
         return -1;
-    if (!move->action && (move->request = updating(arena, step, owner)).method) {
-        move->action = ACTION_UPDATE;
-        move->why = move->request.why;
-    }
+    if (move->action == ACTION_AWAIT)
+        return 0;
+
+    struct request update = updating(arena, step, owner);
+
+    if (update.method)
+        *move = (struct move){ACTION_UPDATE, update, update.why};
     return 0;
 }
 
