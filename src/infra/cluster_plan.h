@@ -2,9 +2,9 @@
 #pragma once
 
 #include "infra/plan.h"
+#include "infra/pool_steps.h"
 #include "infra/reserved.h"
 #include "model/cluster.h"
-#include "model/pool.h"
 
 #define XPK_LABEL "gke_product_type"
 
@@ -36,23 +36,6 @@ int cluster_plan_create(struct plan *plan, const struct cluster_spec *spec,
 /* Only the add-ons and what goes inside, for the pools that the cluster has. */
 int cluster_plan_adapt(struct plan *plan, const struct cluster_spec *spec,
                        const struct cluster_facts *facts, struct report *report, struct err *err);
-
-/* Whether a pool is for jobs' workers, rather than for the system or for heads. */
-bool cluster_pool_works(const struct pool *pool);
-
-/* Sets a NodePool's number of nodes, or if it autoscales, the most that it may have. */
-void cluster_pool_set_size(json_t *body, int nodes);
-
-/* A step that leaves an existing pool as it is, until its body is edited. */
-struct step *cluster_pool_keep(struct plan *plan, const struct gke_name *cluster,
-                               const json_t *live);
-
-/* A step for a new pool, which gets the first name CLUSTER-np-N that is free. */
-struct step *cluster_pool_add(struct plan *plan, const struct gke_name *cluster,
-                              const json_t *live_pools, json_t *body);
-
-/* An array of the NodePools that there will be once the plan has been applied to `pools`. */
-json_t *cluster_pools_after(const struct plan *plan, const json_t *pools);
 
 struct image_cache {
     const char *name, *image;

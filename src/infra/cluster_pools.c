@@ -22,88 +22,6 @@ struct allotment {
     int64_t left; /* hosts that have no pool yet */
 };
 
-bool cluster_pool_works(const struct pool *pool)
-{
-    return !pool_is_system(pool) &&
-           (pool->accelerator ||
-            !text_among(pool->name, WORDS(DEFAULT_POOL, PATHWAYS_POOL, "system")));
-}
-
-void cluster_pool_set_size(json_t *body, int nodes)
-{
-    json_t *scaling = json_at(body, "autoscaling");
-
-    if (!json_flag(scaling, "enabled") || json_int(body, 0, "initialNodeCount") > nodes)
-        json_put(body, json_integer(nodes), "initialNodeCount");
-    if (!json_flag(scaling, "enabled"))
-        return;
-
-    bool total = json_at(scaling, "totalMaxNodeCount");
-    const char *least = total ? "totalMinNodeCount" : "minNodeCount";
-
-    json_put(scaling, json_integer(nodes), total ? "totalMaxNodeCount" : "maxNodeCount");
-    /* GKE refuses a minimum above the maximum. */
-    if (json_int(scaling, 0, least) > nodes)
-        json_put(scaling, json_integer(nodes), least);
-}
-
-static const char *pool_url(struct arena *arena, const struct gke_name *cluster, const char *name,
-                            const json_t *body)
-{
-    /* Only that version of the API has the field. */
-    const char *version = json_at(body, "config", "hostMaintenancePolicy") ? "v1beta1" : "v1";
-
-    return google_url(arena, "container", "%s/projects/%s/locations/%s/clusters/%s/nodePools/%s",
-                      version, cluster->project, cluster->location, cluster->cluster,
-                      text_url_encode(arena, name));
-}
-
-struct step *cluster_pool_keep(struct plan *plan, const struct gke_name *cluster,
-                               const json_t *live)
-{
-    struct step *step =
-        plan_add(plan, &kind_pool,
-                 pool_url(plan->arena, cluster, text_or(json_text(live, "name"), "-"), NULL),
-                 json_deep_copy(live));
-
-    step->stranger = STRANGER_UPDATE;
-    return step;
-}
-
-static struct step *add_named(struct plan *plan, const struct gke_name *cluster, const char *name,
-                              json_t *body)
-{
-    json_put_text(body, name, "name");
-    return plan_add(plan, &kind_pool, pool_url(plan->arena, cluster, name, body), body);
-}
-
-struct step *cluster_pool_add(struct plan *plan, const struct gke_name *cluster,
-                              const json_t *live_pools, json_t *body)
-{
-    for (int number = 0;; number++) {
-        /* A pool's name has at most 40 characters. */
-        const char *name = arena_printf(plan->arena, "%.33s-np-%d", cluster->cluster, number);
-
-        if (!json_where(live_pools, "name", name) && !plan_find_named(plan, &kind_pool, name))
-            return add_named(plan, cluster, name, body);
-    }
-}
-
-json_t *cluster_pools_after(const struct plan *plan, const json_t *pools)
-{
-    json_t *after = json_own(plan->arena, json_array());
-
-    json_each (pool, pools) {
-        if (!plan_find_named(plan, &kind_pool, text_or(json_text(pool, "name"), "")))
-            json_array_append(after, pool);
-    }
-    vec_each (step, &plan->steps) {
-        if ((*step)->kind == &kind_pool && (*step)->body)
-            json_array_append(after, (*step)->body);
-    }
-    return after;
-}
-
 /* A pool that a policy places does not tell its topology, but the usual names of policies do. */
 static bool has_slice(const struct cluster_draft *self, const struct pool *pool)
 {
@@ -145,12 +63,12 @@ static void gather_sources(struct allotment *self)
 {
     struct cluster_draft *draft = self->draft;
 
-    vec_each (reserved, &draft->facts->reserved)
-        vec_push(draft->arena, &self->sources,
-                 (struct source){reserved, reserved->reservation
-                                               ? reserved_free_hosts(
-                                                     reserved, draft->spec->shape.chips_per_host)
-                                               : UNLIMITED});
+    vec_each (reserved, &draft->facts->reserved) {
+        int chips = draft->spec->shape.chips_per_host;
+        int64_t room = reserved->reservation ? reserved_free_hosts(reserved, chips) : UNLIMITED;
+
+        vec_push(draft->arena, &self->sources, (struct source){reserved, room});
+    }
     if (draft->spec->capacity != CAPACITY_RESERVATION)
         vec_push(draft->arena, &self->sources, (struct source){NULL, UNLIMITED});
 }
@@ -203,7 +121,7 @@ static void drop(struct allotment *self, const json_t *live, const struct pool *
     struct cluster_draft *draft = self->draft;
     struct step *step =
         plan_add(draft->plan, &kind_pool,
-                 pool_url(draft->arena, &draft->facts->name, pool->name, NULL), NULL);
+                 cluster_pool_url(draft->arena, &draft->facts->name, pool->name, NULL), NULL);
     struct source *source = source_of(self, pool);
 
     step->why = why;
@@ -284,7 +202,7 @@ static struct step *place(struct allotment *self, json_t *body)
         if (step->body)
             continue;
         json_put_text(body, path_name(step->url), "name");
-        step->url = pool_url(draft->arena, &draft->facts->name, path_name(step->url), body);
+        step->url = cluster_pool_url(draft->arena, &draft->facts->name, path_name(step->url), body);
         step->body = json_own(draft->arena, body);
         step->outdated = step->why;
         step->action = ACTION_REPLACE;
@@ -370,8 +288,8 @@ static int refuse_shortfall(const struct allotment *self, struct err *err)
 static void add_head_pool(struct cluster_draft *self)
 {
     const json_t *live = json_where(json_at(self->facts->live, "nodePools"), "name", PATHWAYS_POOL);
-    struct step *step =
-        add_named(self->plan, &self->facts->name, PATHWAYS_POOL, draft_head_pool(self));
+    struct step *step = cluster_pool_add_named(self->plan, &self->facts->name, PATHWAYS_POOL,
+                                               draft_head_pool(self));
 
     if (live && !cluster_spec_has(self->spec, "pathways-gce-machine-type"))
         json_put_text(step->body, json_text(live, "config", "machineType"), "config",

@@ -45,11 +45,3 @@ char *workload_principal(struct arena *arena, const char *project_number, const 
 /* Gives `member` roles on a project, an account or a bucket. With NULL, takes all its roles. */
 struct step *plan_grant(struct plan *plan, const char *url, const char *member,
                         const char *const *roles);
-
-/*
- * Adds the deletion of each network, subnet, firewall rule, router and policy in the site's region
- * and of each account that has the plan's mark, all after `cluster` (which may be NULL). What
- * another cluster uses is spared, with a warning. GKE's own firewall rules go with
- * their network. This one reads the project.
- */
-int plan_sweep(struct plan *plan, struct site *site, const struct step *cluster, struct err *err);

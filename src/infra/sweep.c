@@ -1,4 +1,5 @@
-/* Finding what muster made, by its mark alone. */
+#include "infra/sweep.h"
+
 #include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"

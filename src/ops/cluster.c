@@ -6,6 +6,7 @@
 #include "infra/cluster_plan.h"
 #include "infra/kind.h"
 #include "infra/resources.h"
+#include "infra/sweep.h"
 #include "manifest/queues.h"
 #include "model/names.h"
 #include "ops/config.h"
