@@ -40,12 +40,14 @@ static const json_t *list_some(struct arena *arena, struct google *google, const
     const json_t *page;
 
     do {
-        page = google_get(
-            arena, google,
-            token ? arena_printf(arena, "%s&pageToken=%s", first, text_url_encode(arena, token))
-                  : first,
-            err);
+        const char *asked = token;
+
+        page = google_get(arena, google, http_query(arena, first, "pageToken", asked), err);
         token = text_or(json_text(page, "nextPageToken"), NULL);
+        if (text_is(token, asked)) {
+            err_fail(err, "the list of objects repeats a page for ever");
+            return NULL;
+        }
     } while (token && !json_array_size(json_at(page, "items")));
     return page;
 }

@@ -10,6 +10,7 @@ from support.google import PROJECT, PROJECT_NUMBER, REGION, ZONE
 from support.google.apis.file import ADDRESS
 from support.google.apis.storage import put_object
 from support.google.errors import GoogleError
+from support.proxy import Reply
 from support.storage import STORAGES, Store, put_filestore
 
 FILESTORE = ["--type", "gcpfilestore", "--mount-point", "/home"]
@@ -115,6 +116,13 @@ def test_what_is_created_is_deleted_by_the_storages_name(store, google, kind, si
         put_object(google, "other-name", "dir/file")
     store("delete", "--yes")
     assert api not in google.snapshot() and not store.names() and not store.volume()
+
+
+def test_a_bucket_whose_list_never_ends_is_not_deleted(store, google):
+    store("create", *BUCKET, "--yes")
+    google.inject("storage.objects.list", Reply(200, {"nextPageToken": "again"}), times=50)
+    assert "repeats a page for ever" in store("delete", "--yes", code=1).err
+    assert len(google.sent("storage.objects.list")) == 2 and "storage" in google.snapshot()
 
 
 def test_a_killed_create_continues_on_the_cluster_that_gcloud_implies(store, google, muster):
