@@ -27,6 +27,7 @@ sources += files(
   'select.c',
   'storage.c',
   'storage_attach.c',
+  'storage_attachment.c',
   'storage_delete.c',
   'storage_detach.c',
   'storage_request.c',

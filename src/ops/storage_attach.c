@@ -1,180 +1,13 @@
-#include "ops/storage.h"
+/* Checking an attachment against the cluster, and applying it. */
+#include "ops/storage_attachment.h"
 
 #include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 #include "infra/resources.h"
-#include "infra/volume.h"
 #include "manifest/object.h"
-#include "model/wiring.h"
 #include "target/kube/attached.h"
 #include "target/kube/filestore.h"
-
-#include <string.h>
-
-/* A bucket has no size, but a claim must name one. */
-#define BUCKET_GIB 5
-
-struct attachment {
-    struct arena *arena;
-    struct storage_session *session;
-    const struct storage_request *request;
-
-    struct backing backing;
-    struct volume_objects objects;
-    struct storage storage;
-    const char *project_number;
-    bool lacks_definition;
-    bool inherited; /* xpk has attached it already */
-    struct step *creation;
-};
-
-static const char *network_of(const struct storage_session *session)
-{
-    const char *path = json_text(session->gke, "networkConfig", "network");
-
-    if (text_starts(path, "projects/"))
-        return path;
-    return arena_printf(session->site.arena, "projects/%s/global/networks/%s",
-                        text_or(session->site.cluster.project, ""),
-                        path_name(text_or(json_text(session->gke, "network"), "default")));
-}
-
-static int name_backing(struct attachment *self, struct err *err)
-{
-    const struct storage_request *request = self->request;
-    const char *bucket = text_or(text_after(request->bucket, "gs://"), request->bucket);
-    struct backing *backing = &self->backing;
-
-    if (bucket && text_ends(bucket, "/"))
-        bucket = arena_strndup(self->arena, bucket, strlen(bucket) - 1);
-    *backing = (struct backing){backing_type_of(request->type),
-                                self->session->site.cluster.project,
-                                request->location,
-                                text_or(bucket, text_or(request->instance, request->name)),
-                                request->vol,
-                                request->tier,
-                                network_of(self->session)};
-    if (request->create && backing->type == BACKING_FILESTORE) {
-        backing->tier = text_upper(self->arena, text_or(request->tier, "REGIONAL"));
-        backing->share = text_or(request->vol, "default");
-    } else if (request->create && backing->type == BACKING_DISK) {
-        backing->tier = text_or(request->tier, "pd-balanced");
-    }
-    return storage_parse_size(request->size, &backing->gib, err) < 0 ? -1
-                                                                     : backing_check(backing, err);
-}
-
-static int read_manifest(struct attachment *self, struct err *err)
-{
-    const char *namespace = self->session->site.kube->namespace;
-
-    if (volume_read(self->arena, self->request->manifest, self->backing.type, namespace,
-                    &self->objects, err) < 0) {
-        err->kind = ERR_USAGE;
-        return -1;
-    }
-
-    const char *stated = json_text(self->objects.claim, "metadata", "namespace");
-    struct backing named =
-        backing_of_volume(self->arena, self->objects.volume, self->backing.project);
-    bool flagged = self->request->create || self->request->bucket;
-
-    if (self->session->namespace_given && !text_is(stated, namespace))
-        return err_usage(err, "%s: its claim is in namespace %s, not %s", self->request->manifest,
-                         stated, namespace);
-    if (flagged && named.name && !text_is(named.name, self->backing.name))
-        return err_usage(err, "%s: its volume leads to %s, not %s", self->request->manifest,
-                         named.name, self->backing.name);
-    if (!flagged)
-        self->backing.name = named.name;
-    return 0;
-}
-
-/* Stands in for what is known only of an instance that exists. */
-static int assume_backing(struct attachment *self, struct err *err)
-{
-    struct backing *backing = &self->backing;
-
-    if (!self->request->create && backing->type == BACKING_FILESTORE)
-        backing->location = text_or(backing->location, self->session->site.cluster.location);
-    else if (storage_place(self->session, backing, err) < 0)
-        return -1;
-    if (backing->type == BACKING_BUCKET)
-        return 0;
-    backing->address = PLACEHOLDER_ADDRESS;
-    backing->gib = backing->gib ? backing->gib : ASSUMED_GIB;
-    if (backing->type == BACKING_FILESTORE)
-        backing->share = text_or(backing->share, "default");
-    return 0;
-}
-
-static int find_backing(struct attachment *self, struct err *err)
-{
-    const struct storage_request *request = self->request;
-    struct storage_session *session = self->session;
-    struct backing *backing = &self->backing;
-
-    if (!request->create && (request->manifest || backing->type == BACKING_BUCKET))
-        return 0;
-    if (storage_require_gke(
-            session, request->create ? "create storage" : "attach this type with no --manifest",
-            err) < 0 ||
-        ((request->create || session->mode == SUBMIT_DRY) && assume_backing(self, err) < 0))
-        return -1;
-    if (session->mode == SUBMIT_DRY)
-        return 0;
-
-    const json_t *live = storage_locate(session, backing, err);
-
-    if (!live)
-        return request->create && err_catch(err, ERR_NOT_FOUND) ? 0 : -1;
-    if (request->create && !text_is(json_text(live, "labels", OWNER_MARK),
-                                    storage_begin(session, backing->name)->owner)) {
-        err_fail(err, "%s: exists already", backing_describe(self->arena, backing));
-        return err_hint(err, "'muster storage attach' mounts it as it is");
-    }
-    /* The plan will wait for what an earlier run began. */
-    if (request->create &&
-        text_is(text_or(json_text(live, "state"), json_text(live, "status")), "CREATING"))
-        return 0;
-    return backing_note(self->arena, backing, live, err);
-}
-
-static void describe(struct attachment *self)
-{
-    const struct storage_request *request = self->request;
-    const struct site *site = &self->session->site;
-    bool is_bucket = self->backing.type == BACKING_BUCKET;
-    const char *version = json_text(self->session->gke, "currentMasterVersion");
-    const char *usual_options = is_bucket ? "implicit-dirs" : NULL;
-    struct volume_options options = {
-        .name = request->name,
-        .namespace = site->kube->namespace,
-        .access_mode = request->access_mode,
-        .mount_options = request->mount_options ? request->mount_options : usual_options,
-        .prefetch = !request->no_prefetch_metadata,
-        .as_pod = version && !request->no_grant && !version_precedes(version, POD_IDENTITY_VERSION),
-    };
-    scoped(err) struct err checked = {0};
-
-    if (is_bucket && !self->backing.gib)
-        self->backing.gib = BUCKET_GIB;
-    if (!request->manifest)
-        self->objects = volume_build(self->arena, &self->backing, &options);
-    self->storage = (struct storage){
-        .name = request->name,
-        .type = request->type,
-        .cluster = text_or(site->cluster.cluster, self->session->target->name),
-        .mount_point = mount_check_path(self->arena, request->mount_point, &checked),
-        .auto_mount = text_is(request->auto_mount, "true"),
-        .readonly = text_is(request->readonly, "true"),
-        .volume = object_name(self->objects.volume),
-        .claim = object_name(self->objects.claim),
-        .manifest = text_or(request->manifest, ""),
-        .namespace = json_text(self->objects.claim, "metadata", "namespace"),
-    };
-}
 
 static int refuse_change(const struct attachment *self, const char *what, struct err *err)
 {
@@ -191,12 +24,12 @@ static int check_neighbour(const struct attachment *self, const struct storage *
     bool same_place = text_is(other->mount_point, ours->mount_point) &&
                       text_is(storage_namespace(other), ours->namespace);
 
-    if (!text_is(other->name, ours->name))
-        return same_place && other->auto_mount && ours->auto_mount
-                   ? err_usage(err,
-                               "--mount-point: storage %s is mounted at %s in every job already",
-                               other->name, ours->mount_point)
-                   : 0;
+    if (!text_is(other->name, ours->name)) {
+        if (!same_place || !other->auto_mount || !ours->auto_mount)
+            return 0;
+        return err_usage(err, "--mount-point: storage %s is mounted at %s in every job already",
+                         other->name, ours->mount_point);
+    }
     if (same_place && text_is(other->type, ours->type) && text_is(other->claim, ours->claim) &&
         text_is(other->volume, ours->volume) && other->auto_mount == ours->auto_mount &&
         other->readonly == ours->readonly)
@@ -279,13 +112,16 @@ static struct plan *build_plan(struct attachment *self)
 {
     struct plan *plan =
         storage_begin(self->session, text_or(self->backing.name, self->request->name));
-    const struct step *driver = self->backing.project ? plan_driver(self, plan) : NULL, *earlier;
+    const struct step *driver = self->backing.project ? plan_driver(self, plan) : NULL;
 
-    earlier = self->creation = self->request->create ? plan_backing(plan, &self->backing) : NULL;
+    self->creation = self->request->create ? plan_backing(plan, &self->backing) : NULL;
     if (self->creation)
         self->creation->stranger = STRANGER_REFUSE;
     if (grants_access(self))
         plan_grants(self, plan, driver);
+
+    const struct step *earlier = self->creation;
+
     json_each (object, self->objects.all)
         earlier = plan_after(plan, plan_add_object(plan, json_incref(object)), earlier);
     if (self->lacks_definition)
@@ -354,10 +190,10 @@ static void tell_limits(const struct attachment *self)
                        "container node-pools update POOL --workload-metadata GKE_METADATA' "
                        "recreates a pool's nodes with it",
                        strs_join(self->arena, &pools, ", "));
-    if (session->gke && !link_same(self->backing.network, network_of(session)))
+    if (session->gke && !link_same(self->backing.network, storage_network(session)))
         report_warning(session->site.report, "%s is on the network %s, and the cluster on %s",
                        backing_describe(self->arena, &self->backing),
-                       path_name(self->backing.network), path_name(network_of(session)));
+                       path_name(self->backing.network), path_name(storage_network(session)));
     if (session->mode != SUBMIT_REAL && text_is(self->backing.address, PLACEHOLDER_ADDRESS))
         report_notice(session->site.report, "Assumed: %s has %lld GiB%s",
                       backing_describe(self->arena, &self->backing), (long long)self->backing.gib,
@@ -385,7 +221,7 @@ static int create_first(struct attachment *self, struct plan *plan, struct err *
     if (plan_apply_step(plan, step, &self->session->site, err) < 0 ||
         backing_note(self->arena, &self->backing, step->live, err) < 0)
         return -1;
-    describe(self);
+    attachment_describe(self);
     return survey(self, build_plan(self), err);
 }
 
@@ -395,10 +231,8 @@ int storage_attach(struct storage_session *session, const struct storage_request
     struct attachment self = {session->site.arena, session, request,
                               .project_number = "PROJECT_NUMBER", .lacks_definition = true};
 
-    if (name_backing(&self, err) < 0 || (request->manifest && read_manifest(&self, err) < 0) ||
-        find_backing(&self, err) < 0)
+    if (attachment_resolve(&self, err) < 0)
         return -1;
-    describe(&self);
     if (session->mode != SUBMIT_DRY && read_cluster(&self, err) < 0)
         return -1;
 

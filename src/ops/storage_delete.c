@@ -94,41 +94,52 @@ static int delete_surveyed(struct removal *self, const struct backing *backing, 
     return plan_apply_step(plan, data, site, err);
 }
 
+/* A dry run cannot tell what the name stands for, so it takes it for that of the data. */
+static int assume_deletion(struct removal *self, const char *name, struct backing *backing,
+                           struct err *err)
+{
+    struct storage_session *session = self->session;
+
+    if (check_deletable(backing, name, err) < 0 || backing_check(backing, err) < 0)
+        return -1;
+    backing->location = text_or(backing->location, session->site.cluster.location);
+    report_notice(session->site.report, "Assumed: %s means %s", name,
+                  backing_describe(self->arena, backing));
+
+    struct plan *plan = storage_begin(session, backing->name);
+
+    if (removal_assume(self, name, backing_types[backing->type], err) < 0)
+        return -1;
+    plan_last(plan, backing, name);
+    return 0;
+}
+
 int storage_delete(struct storage_session *session, const struct storage_request *request,
                    struct err *err)
 {
     struct removal self = {session->site.arena, session};
-    const struct gke_name *cluster = &session->site.cluster;
     struct backing backing = {request->type ? backing_type_of(request->type) : BACKING_FILESTORE,
-                              cluster->project, request->location, request->name};
-    bool offline = session->mode == SUBMIT_DRY;
+                              session->site.cluster.project, request->location, request->name};
 
     if (storage_require_gke(session, "delete data", err) < 0)
         return -1;
-    if (offline
-            ? check_deletable(&backing, request->name, err) < 0 || backing_check(&backing, err) < 0
-            : removal_read(&self, err) < 0 || choose_backing(&self, request, &backing, err) < 0)
+    if (session->mode == SUBMIT_DRY)
+        return assume_deletion(&self, request->name, &backing, err);
+    if (removal_read(&self, err) < 0 || choose_backing(&self, request, &backing, err) < 0)
         return -1;
-    if (offline) {
-        backing.location = text_or(backing.location, cluster->location);
-        report_notice(session->site.report, "Assumed: %s means %s", request->name,
-                      backing_describe(self.arena, &backing));
-    }
 
     struct plan *plan = storage_begin(session, backing.name);
 
-    if (offline ? removal_assume(&self, request->name, backing_types[backing.type], err) < 0
-                : plan_data_removal(&self, &backing, err) < 0)
+    if (plan_data_removal(&self, &backing, err) < 0)
         return -1;
 
     struct step *data = plan_last(plan, &backing, request->name);
 
-    if (!offline && plan_survey(plan, &session->site, err) < 0)
-        return text_starts(err->message, data->id) && data->live
-                   ? err_hint(
-                         err,
-                         "to delete it all the same, name it: muster storage delete %s --type %s",
-                         backing.name, backing_types[backing.type])
-                   : -1;
+    if (plan_survey(plan, &session->site, err) < 0) {
+        if (text_starts(err->message, data->id) && data->live)
+            err_hint(err, "to delete it all the same, name it: muster storage delete %s --type %s",
+                     backing.name, backing_types[backing.type]);
+        return -1;
+    }
     return session->mode == SUBMIT_REAL ? delete_surveyed(&self, &backing, data, err) : 0;
 }
