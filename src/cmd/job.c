@@ -13,8 +13,7 @@
 struct target *cmd_open_target(const struct invocation *call, struct err *err)
 {
     struct arena *arena = call->arena;
-    struct job_sources sources = {&call->settings, &(struct strs){0},
-                                  .dialect = call->program->dialect};
+    struct job_sources sources = {&call->settings, .dialect = call->program->dialect};
     struct job *job = arena_new(arena, struct job);
     struct target_request request = {arena, &job->destination, call->report};
 

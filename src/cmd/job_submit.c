@@ -33,7 +33,7 @@ void job_submit_print(const struct invocation *call, const struct submission *su
 {
     const struct job *job = &submission->job;
     const struct target *target = submission->target;
-    const char *image = setting_find("image")->traits & target->ops->skips ? NULL : job->code.image;
+    const char *image = submit_heeds(target, "image") ? job->code.image : NULL;
 
     if (submission->plan)
         return;

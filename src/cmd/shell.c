@@ -42,8 +42,8 @@ static int prepare(const struct invocation *call, enum submit_mode mode, struct 
     strs_extend(arena, &idle, WORDS("/bin/sh", "-c", "while sleep 3600; do :; done"));
     if (submit_prepare(arena, &sources, mode, call->report, shell, err) < 0)
         return -1;
-    if (!(setting_find("image")->traits & shell->target->ops->skips) && !job->code.image &&
-        !job->code.base_image && !job->code.build_context) {
+    if (submit_heeds(shell->target, "image") && !job->code.image && !job->code.base_image &&
+        !job->code.build_context) {
         job->code.image = USUAL_IMAGE;
         settings_set(&job->settings, "image", USUAL_IMAGE);
     }
@@ -68,10 +68,8 @@ static void warn_of_changes(const struct invocation *call, const struct submissi
 
     vec_each (flag, &call->settings) {
         const char *key = flag->opt->name;
-        bool is_destination = false;
+        bool is_destination = opt_is_in(flag->opt, destination_settings.opts);
 
-        opt_each (opt, destination_settings.opts)
-            is_destination = is_destination || opt == flag->opt;
         if (running && !is_destination &&
             !json_equal(json_at(running, key), json_at(job->settings.values, key)))
             report_warning(call->report, "--%s: has no effect on a shell that is running", key);

@@ -191,7 +191,7 @@ static void note_unused_flags(const struct invocation *call, unsigned uses)
 static int apply_defaults(struct tpu_call *self, unsigned uses, struct err *err)
 {
     struct tpu_args *args = &self->args;
-    struct job_sources none = {&(struct opt_values){0}, &(struct strs){0}};
+    struct job_sources none = {0};
     struct gcloud_config gcloud;
     struct job job;
 

@@ -63,6 +63,8 @@ json_t *settings_of_flags(struct arena *arena, const struct opt_values *flags,
         else
             json_put(values, text, flag->opt->name);
     }
+    if (!argv)
+        return values;
     if (argv->len && json_at(values, "command")) {
         err_usage(err, "--command: cannot be used with a command after --");
         return NULL;

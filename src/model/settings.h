@@ -43,7 +43,7 @@ const struct opt *setting_find(const char *name);
 /* As setting_find(), but an unknown name is an error that suggests the nearest. */
 const struct opt *setting_require(const char *name, struct err *err);
 
-/* The values of a layer of flags. `argv`, unless empty, is the command. */
+/* The values of a layer of flags. `argv`, unless NULL or empty, is the command. */
 json_t *settings_of_flags(struct arena *arena, const struct opt_values *flags,
                           const struct strs *argv, struct err *err);
 

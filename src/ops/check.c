@@ -143,8 +143,7 @@ int check_prepare(struct arena *arena, const struct opt_values *flags, enum subm
         on_cluster_set(arena, &all, "env", "NCCL_MNNVL_ENABLE=0");
     vec_each (flag, &given)
         vec_push(arena, &all, *flag);
-    return submit_prepare(arena, &(struct job_sources){&all, &(struct strs){0}}, mode, report,
-                          submission, err);
+    return submit_prepare(arena, &(struct job_sources){&all}, mode, report, submission, err);
 }
 
 struct collector {

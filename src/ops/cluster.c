@@ -26,8 +26,7 @@ static struct gke_name default_name(struct arena *arena)
     struct job job;
     struct gke_name name;
 
-    if (config_gather(arena, &(struct job_sources){&(struct opt_values){0}, &(struct strs){0}},
-                      &job, &ignored) == 0 &&
+    if (config_gather(arena, &(struct job_sources){0}, &job, &ignored) == 0 &&
         read_target(arena, job.destination.target, &name, &ignored) == 0)
         return name;
 

@@ -85,7 +85,8 @@ int config_gather(struct arena *arena, const struct job_sources *sources, struct
 {
     const struct dialect *dialect = sources->dialect ? sources->dialect : &muster_dialect;
     struct settings settings = settings_new(arena);
-    struct layer flags = {settings_of_flags(arena, sources->flags, sources->argv, err), .dir = "."};
+    const struct opt_values *given = sources->flags ? sources->flags : &(struct opt_values){0};
+    struct layer flags = {settings_of_flags(arena, given, sources->argv, err), .dir = "."};
 
     if (!flags.values || add_saved(arena, &settings, err) < 0 ||
         add_environment(arena, &settings, err) < 0 ||
@@ -159,7 +160,7 @@ int config_set(const char *key, const struct strs *values, struct err *err)
             drop_key(&arena, json_at(settings.values, opt->name), *value);
     }
 
-    struct layer layer = {settings_of_flags(&arena, &flags, &(struct strs){0}, err), .dir = "."};
+    struct layer layer = {settings_of_flags(&arena, &flags, NULL, err), .dir = "."};
 
     if (!layer.values)
         return -1;

@@ -4,10 +4,10 @@
 #include "model/job.h"
 
 struct job_sources {
-    const struct opt_values *flags;
-    const struct strs *argv;
-    const char *file;              /* a job file, or NULL */
-    const struct dialect *dialect; /* NULL for muster's */
+    const struct opt_values *flags; /* or NULL */
+    const struct strs *argv;        /* the command, or NULL */
+    const char *file;               /* a job file, or NULL */
+    const struct dialect *dialect;  /* NULL for muster's */
     const json_t *file_values; /* if the file has been read already, as a pipe can be only once */
     struct layer script;       /* what a batch script asks for, which only flags override */
 };

@@ -62,7 +62,7 @@ struct target *on_cluster_open(struct arena *arena, struct opt_values *flags, bo
     struct job *job = arena_new(arena, struct job);
 
     if (complete_name(arena, flags, report, err) < 0 ||
-        config_gather(arena, &(struct job_sources){flags, &(struct strs){0}}, job, err) < 0 ||
+        config_gather(arena, &(struct job_sources){flags}, job, err) < 0 ||
         job_check_destination(job, err) < 0 || target_check(&job->destination, err) < 0)
         return NULL;
     *destination = job->destination;

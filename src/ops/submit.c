@@ -58,6 +58,11 @@ static int read_patches(struct arena *arena, struct job *job, struct err *err)
     return 0;
 }
 
+bool submit_heeds(const struct target *target, const char *setting)
+{
+    return !(setting_find(setting)->traits & target->ops->skips);
+}
+
 /* Settings that only a cluster heeds take effect here, so that elsewhere they have none. */
 static int fit_to_target(struct arena *arena, const struct target *target, struct job *job,
                          struct err *err)
@@ -66,7 +71,7 @@ static int fit_to_target(struct arena *arena, const struct target *target, struc
         err_usage(err, "runs only on this machine and on Kubernetes, not on %s", target->name);
         return job_blame(job, "array", err);
     }
-    if (!(setting_find("compute-type")->traits & target->ops->skips)) {
+    if (submit_heeds(target, "compute-type")) {
         hardware_apply(job);
         return read_patches(arena, job, err) < 0 ? -1
                                                  : templates_read(arena, job, target->report, err);

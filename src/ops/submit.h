@@ -20,5 +20,8 @@ int submit_send(struct submission *submission, enum submit_mode mode, struct err
 /* The user's name, as the owner of a job. */
 const char *submit_owner(struct arena *arena);
 
+/* Whether a setting has a meaning on the target. */
+bool submit_heeds(const struct target *target, const char *setting);
+
 /* Tells which of the settings mean nothing on the target. */
 void submit_note_skipped(struct target *target, const struct settings *settings);
