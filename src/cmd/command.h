@@ -3,6 +3,7 @@
 
 #include "base/opt.h"
 #include "base/report.h"
+#include "cmd/words.h"
 
 #define EXIT_USAGE 2
 #define EXIT_TIMEOUT 124
@@ -77,10 +78,6 @@ const struct program *program_choose(const char *path, struct strs *words);
 /* Declares `each` as a pointer to each of a program's commands in turn. */
 #define command_each(each, program)                                                                \
     for (const struct command *const *each = (program)->commands; *each; each++)
-
-struct opt_groups {
-    VEC_OF(struct opt_group);
-};
 
 /* Every table of flags that a command takes, in the order of its help. NULL has the common ones. */
 struct opt_groups command_groups(struct arena *arena, const struct command *command);

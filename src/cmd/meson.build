@@ -52,6 +52,7 @@ sources += files(
   'tpu_hosts.c',
   'tpu_pods.c',
   'why_view.c',
+  'words.c',
 )
 
 subdir('compat/xpk')

@@ -63,76 +63,6 @@ struct opt_groups command_groups(struct arena *arena, const struct command *comm
     return groups;
 }
 
-struct flag {
-    const char *spelling;    /* "--name" or "-n" */
-    const char *text;        /* NULL if its value is missing */
-    const struct opt *opt;   /* NULL if unknown */
-    const struct opt *table; /* that `opt` is in */
-};
-
-/* The words, sorted by one command's idea of which flags take a value. */
-struct reading {
-    struct arena *arena;
-    struct opt_groups groups;
-    VEC(struct flag) flags;
-    struct strs plain, after_dashes;
-};
-
-static struct flag look_up(const struct reading *reading, const char *spelling)
-{
-    const char *name = text_after(spelling, "--");
-
-    vec_each (group, &reading->groups) {
-        opt_each (opt, group->opts) {
-            if (name ? opt_is_named(opt, name) : opt->letter == spelling[1])
-                return (struct flag){spelling, NULL, opt, group->opts};
-        }
-    }
-    return (struct flag){.spelling = spelling};
-}
-
-/* Reads the flag or flags in `word`. Returns whether `next` was taken as a value. */
-static bool read_flag(struct reading *reading, const char *word, const char *next)
-{
-    struct arena *arena = reading->arena;
-    bool is_long = word[1] == '-';
-    const char *attached = word[2] ? word + 2 + (word[2] == '=') : NULL;
-    struct flag flag = look_up(reading, is_long ? text_cut(arena, word, '=', &attached)
-                                                : arena_strndup(arena, word, 2));
-    bool bare = flag.opt && !opt_takes_value(flag.opt);
-    bool bundled = bare && !is_long && attached && word[2] != '=';
-    bool takes_next = flag.opt && !bare && !attached && !text_is(next, "--");
-
-    if (attached && !bundled)
-        flag.text = attached;
-    else if (bare)
-        flag.text = text_or(flag.opt->implied, "true");
-    else if (takes_next)
-        flag.text = next;
-    vec_push(arena, &reading->flags, flag);
-    return bundled ? read_flag(reading, arena_printf(arena, "-%s", attached), next) : takes_next;
-}
-
-static struct reading read_words(struct arena *arena, struct opt_groups groups,
-                                 const struct strs *words)
-{
-    struct reading reading = {.arena = arena, .groups = groups};
-
-    for (size_t i = 0; i < words->len; i++) {
-        const char *word = words->items[i];
-
-        if (text_is(word, "--")) {
-            strs_extend(arena, &reading.after_dashes, words->items + i + 1);
-            break;
-        }
-        if (word[0] == '-' && word[1])
-            i += read_flag(&reading, word, words->items[i + 1]);
-        else
-            vec_push(arena, &reading.plain, word);
-    }
-    return reading;
-}
-
 /* How many of the plain words, from the first, are those of the command's name. */
 static size_t shared_words(const struct strs *name, const struct strs *plain)
 {
@@ -144,12 +74,12 @@ static size_t shared_words(const struct strs *name, const struct strs *plain)
     return count;
 }
 
-static int unknown_flag(const struct invocation *call, const struct reading *reading,
+static int unknown_flag(const struct invocation *call, const struct sorted_words *sorted,
                         const char *spelling, struct err *err)
 {
     struct strs names = {0};
 
-    vec_each (group, &reading->groups) {
+    vec_each (group, &sorted->groups) {
         opt_each (opt, group->opts) {
             vec_push(call->arena, &names, opt->name);
             strs_extend(call->arena, &names, WORDS(opt->alias));
@@ -161,18 +91,18 @@ static int unknown_flag(const struct invocation *call, const struct reading *rea
     err_usage(err, "%s: '%s' has no such flag", spelling, call->command->name);
     if (near)
         return err_hint(err, "did you mean --%s?", near);
-    if (call->command->takes_argv && reading->plain.len)
+    if (call->command->takes_argv && sorted->plain.len)
         return err_hint(err, "put the job's command, with its own flags, after --");
     return err_hint(err, "see '%s %s --help'", call->program->name, call->command->name);
 }
 
-static int store_flag(struct invocation *call, const struct reading *reading,
-                      const struct flag *flag, struct err *err)
+static int store_flag(struct invocation *call, const struct sorted_words *sorted,
+                      const struct flag_word *flag, struct err *err)
 {
     void *object = flag->table == ask_opts || flag->table == common_opts ? call : NULL;
 
     if (!flag->opt)
-        return unknown_flag(call, reading, flag->spelling, err);
+        return unknown_flag(call, sorted, flag->spelling, err);
     if (!flag->text)
         return err_usage(err, "%s: needs a value", flag->spelling);
     if (flag->table == call->command->opts)
@@ -181,7 +111,7 @@ static int store_flag(struct invocation *call, const struct reading *reading,
         vec_push(call->arena, &call->settings, (struct opt_value){flag->opt, flag->text});
         return 0;
     }
-    vec_each (other, &reading->flags) {
+    vec_each (other, &sorted->flags) {
         if (other->opt && text_among(other->opt->name, flag->opt->excludes))
             return err_usage(err, "%s: cannot be used with %s", flag->spelling, other->spelling);
     }
@@ -207,16 +137,16 @@ static int check_operands(const struct invocation *call, struct err *err)
     return err_hint(err, "see '%s %s --help'", call->program->name, command->name);
 }
 
-static bool has_flag(const struct reading *reading, const char *name)
+static bool has_flag(const struct sorted_words *sorted, const char *name)
 {
-    vec_each (flag, &reading->flags) {
+    vec_each (flag, &sorted->flags) {
         if (flag->table == common_opts && text_is(flag->opt->name, name))
             return true;
     }
     return false;
 }
 
-static int apply(struct invocation *call, const struct reading *reading, struct err *err)
+static int apply(struct invocation *call, const struct sorted_words *sorted, struct err *err)
 {
     const struct command *command = call->command;
 
@@ -225,33 +155,34 @@ static int apply(struct invocation *call, const struct reading *reading, struct 
     call->args = arena_alloc(call->arena, 1, command->args_size);
     if (command->defaults)
         memcpy(call->args, command->defaults, command->args_size);
-    vec_each (flag, &reading->flags) {
-        if (store_flag(call, reading, flag, err) < 0)
+    vec_each (flag, &sorted->flags) {
+        if (store_flag(call, sorted, flag, err) < 0)
             return -1;
     }
-    call->operands = reading->plain;
+    call->operands = sorted->plain;
     strs_extend(call->arena, command->takes_argv ? &call->argv : &call->operands,
-                reading->after_dashes.items);
+                sorted->after_dashes.items);
     return check_operands(call, err);
 }
 
 /* The words name no command: they are a topic for help, or one of them is mistyped. */
-static int explain_words(struct invocation *call, const struct reading *reading, struct err *err)
+static int explain_words(struct invocation *call, const struct sorted_words *sorted,
+                         struct err *err)
 {
     struct arena *arena = call->arena;
-    struct strs topic = reading->plain, choices = {0}, elsewhere = {0};
+    struct strs topic = sorted->plain, choices = {0}, elsewhere = {0};
 
     topic.len = 0;
     command_each (each, call->program) {
         struct strs name = strs_split(arena, (*each)->name, ' ');
 
-        topic.len = MAX(topic.len, shared_words(&name, &reading->plain));
+        topic.len = MAX(topic.len, shared_words(&name, &sorted->plain));
     }
     call->operands = topic;
-    if (topic.len == reading->plain.len)
+    if (topic.len == sorted->plain.len)
         return 0;
 
-    const char *typed = reading->plain.items[topic.len], *prefix = call->program->name;
+    const char *typed = sorted->plain.items[topic.len], *prefix = call->program->name;
 
     command_each (each, call->program) {
         struct strs name = strs_split(arena, (*each)->name, ' ');
@@ -275,7 +206,7 @@ static int explain_words(struct invocation *call, const struct reading *reading,
 }
 
 /* Sets `call->command` if the words name one, and returns them as it reads them. */
-static struct reading find_command(struct invocation *call, const struct strs *words)
+static struct sorted_words find_command(struct invocation *call, const struct strs *words)
 {
     struct arena *arena = call->arena;
     struct opt_groups every_group = command_groups(arena, NULL);
@@ -291,16 +222,16 @@ static struct reading find_command(struct invocation *call, const struct strs *w
     }
 
     /* A second pass finds the command even behind a flag that only other commands take. */
-    struct reading loose = read_words(arena, every_group, &rest);
+    struct sorted_words loose = words_sort(arena, every_group, &rest);
 
     for (int pass = 0; pass < 2; pass++) {
         command_each (each, call->program) {
             struct strs name = strs_split(arena, (*each)->name, ' ');
-            struct reading reading = read_words(arena, command_groups(arena, *each), &rest);
+            struct sorted_words sorted = words_sort(arena, command_groups(arena, *each), &rest);
 
-            if (shared_words(&name, pass ? &loose.plain : &reading.plain) == name.len) {
+            if (shared_words(&name, pass ? &loose.plain : &sorted.plain) == name.len) {
                 call->command = *each;
-                return reading;
+                return sorted;
             }
         }
     }
@@ -308,44 +239,44 @@ static struct reading find_command(struct invocation *call, const struct strs *w
 }
 
 /* The plain words that follow the command's name. */
-static struct strs operands_of(const struct invocation *call, const struct reading *reading)
+static struct strs operands_of(const struct invocation *call, const struct sorted_words *sorted)
 {
     struct strs operands = {0};
 
-    for (size_t i = strs_split(call->arena, call->command->name, ' ').len; i < reading->plain.len;
+    for (size_t i = strs_split(call->arena, call->command->name, ' ').len; i < sorted->plain.len;
          i++)
-        vec_push(call->arena, &operands, reading->plain.items[i]);
+        vec_push(call->arena, &operands, sorted->plain.items[i]);
     return operands;
 }
 
 int command_parse(struct invocation *call, const struct strs *words, struct err *err)
 {
-    struct reading reading = find_command(call, words);
+    struct sorted_words sorted = find_command(call, words);
 
-    call->help = call->help || has_flag(&reading, "help");
-    call->version = has_flag(&reading, "version");
-    call->json = has_flag(&reading, "json");
+    call->help = call->help || has_flag(&sorted, "help");
+    call->version = has_flag(&sorted, "version");
+    call->json = has_flag(&sorted, "json");
     if (!call->command)
-        return explain_words(call, &reading, err);
-    reading.plain = operands_of(call, &reading);
-    return apply(call, &reading, err);
+        return explain_words(call, &sorted, err);
+    sorted.plain = operands_of(call, &sorted);
+    return apply(call, &sorted, err);
 }
 
 struct unfinished command_parse_unfinished(struct invocation *call, const struct strs *words)
 {
-    struct reading reading = find_command(call, words);
-    struct unfinished so_far = {reading.plain};
+    struct sorted_words sorted = find_command(call, words);
+    struct unfinished so_far = {sorted.plain};
 
     if (call->command) {
-        call->operands = operands_of(call, &reading);
+        call->operands = operands_of(call, &sorted);
         call->args = arena_alloc(call->arena, 1, call->command->args_size);
     }
-    vec_each (flag, &reading.flags) {
+    vec_each (flag, &sorted.flags) {
         scoped(err) struct err ignored = {0};
 
         so_far.lacks_value = flag->text ? NULL : flag->opt;
         if (call->command)
-            store_flag(call, &reading, flag, &ignored);
+            store_flag(call, &sorted, flag, &ignored);
     }
     return so_far;
 }
