@@ -51,6 +51,7 @@ sources += files(
   'tpu.c',
   'tpu_hosts.c',
   'tpu_pods.c',
+  'tpu_show.c',
   'why_view.c',
   'words.c',
 )

@@ -1,0 +1,154 @@
+/* The `tpu` commands that only read from Google: list, ls-queue, describe and ips. */
+#include "base/path.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "cmd/console.h"
+#include "cmd/job.h"
+#include "cmd/tpu.h"
+
+#include <stdio.h>
+
+static const char *cell(const char *text)
+{
+    return text_or(path_name(text), "");
+}
+
+static void print_pods(const struct tpu_call *self, const struct tpu_pods *pods)
+{
+    struct arena *arena = self->arena;
+    struct table table = {0};
+
+    table_add(arena, &table, "NAME", "ZONE", "ACCELERATOR_TYPE", "TYPE", "TOPOLOGY", "NETWORK",
+              "RANGE", "STATUS");
+    vec_each (pod, pods) {
+        const json_t *settings = tpu_settings(pod),
+                     *resource = pod->node ? pod->node : pod->request;
+        const char *state = tpu_state(tpu_speaker(pod));
+
+        table_add(arena, &table, tpu_short_name(resource), self->zone.zone,
+                  cell(json_text(settings, "acceleratorType")),
+                  cell(json_text(settings, "acceleratorConfig", "type")),
+                  cell(json_text(settings, "acceleratorConfig", "topology")),
+                  cell(json_text(settings, "networkConfig", "network")),
+                  text_or(json_text(settings, "cidrBlock"), ""),
+                  tpu_wastes_quota(pod) ? arena_printf(arena, "%s (holds quota)", state) : state);
+    }
+    fputs(table_format(arena, &table), stdout);
+}
+
+static json_t *pod_to_json(const struct tpu_call *self, const struct tpu_pod *pod)
+{
+    return json_make("{s:o, s:s, s:o, s:o, s:b, s:O?, s:O?}", "name",
+                     json_lossy(tpu_short_name(pod->node ? pod->node : pod->request)), "zone",
+                     self->zone.zone, "accelerator_type",
+                     json_lossy(json_text(tpu_settings(pod), "acceleratorType")), "state",
+                     json_lossy(tpu_state(tpu_speaker(pod))), "dead", tpu_wastes_quota(pod), "node",
+                     pod->node, "request", pod->request);
+}
+
+int tpu_do_list(const struct invocation *call, struct err *err)
+{
+    struct tpu_pods pods = {0};
+    struct tpu_call self;
+    struct google *google;
+
+    if (tpu_begin(call, USE_ZONE, &self, err) < 0 || !(google = google_open(call->arena, err)) ||
+        tpu_list(call->arena, google, &self.zone, &pods, err) < 0)
+        return -1;
+    if (call->json) {
+        json_t *array = json_own(call->arena, json_array());
+
+        vec_each (pod, &pods)
+            json_array_append_new(array, pod_to_json(&self, pod));
+        console_print_json(array);
+    } else if (pods.len) {
+        print_pods(&self, &pods);
+    } else {
+        report_notice(call->report, "No TPU pods in %s", self.zone.zone);
+    }
+    return 0;
+}
+
+int tpu_do_ls_queue(const struct invocation *call, struct err *err)
+{
+    struct arena *arena = call->arena;
+    struct table table = {0};
+    struct tpu_call self;
+    struct google *google;
+
+    if (tpu_begin(call, USE_ZONE, &self, err) < 0 || !(google = google_open(arena, err)))
+        return -1;
+
+    struct google_request list = {.url = tpu_url(arena, &self.zone, TPU_REQUESTS),
+                                  .list = TPU_REQUESTS};
+    const json_t *requests = json_at(google_send(arena, google, &list, err), TPU_REQUESTS);
+
+    if (err->kind)
+        return -1;
+    table_add(arena, &table, "NAME", "ZONE", "NODE_COUNT", "ACCELERATOR_TYPE", "TYPE", "TOPOLOGY",
+              "STATE");
+    json_each (request, requests) {
+        const json_t *settings = tpu_settings(&(struct tpu_pod){NULL, request});
+
+        table_add(arena, &table, tpu_short_name(request), self.zone.zone,
+                  arena_printf(arena, "%d", tpu_request_size(request)),
+                  cell(json_text(settings, "acceleratorType")),
+                  cell(json_text(settings, "acceleratorConfig", "type")),
+                  cell(json_text(settings, "acceleratorConfig", "topology")), tpu_state(request));
+    }
+    if (call->json)
+        console_print_json(requests ? requests : json_own(arena, json_array()));
+    else if (json_array_size(requests))
+        fputs(table_format(arena, &table), stdout);
+    else
+        report_notice(call->report, "No queued requests in %s", self.zone.zone);
+    return 0;
+}
+
+int tpu_do_describe(const struct invocation *call, struct err *err)
+{
+    struct tpu_call self;
+    struct tpu_pod pod;
+
+    if (tpu_begin(call, USE_POD, &self, err) < 0 ||
+        site_look(call->arena, self.site, &pod, err) < 0)
+        return -1;
+    if (tpu_phase(&pod) == TPU_ABSENT)
+        return site_refuse(self.site, &pod, err);
+    if (!pod.node)
+        report_notice(call->report, "%s has no node, so this is its request", self.site->pod.name);
+    cmd_print_document(call, pod.node ? pod.node : pod.request);
+    return 0;
+}
+
+int tpu_do_ips(const struct invocation *call, struct err *err)
+{
+    struct arena *arena = call->arena;
+    struct strs addresses = {0}, shown = {0};
+    struct fleet all = {0}, chosen;
+    struct tpu_call self;
+    struct tpu_pod pod;
+
+    if (tpu_begin(call, USE_POD | USE_ADDRESSES, &self, err) < 0)
+        return -1;
+    if (self.site->is_pod) {
+        if (site_look(arena, self.site, &pod, err) < 0)
+            return -1;
+        addresses = tpu_addresses(arena, pod.node, tpu_is_on(self.args.internal_ips));
+        if (!addresses.len)
+            return site_refuse(self.site, &pod, err);
+    }
+    vec_each (host, &self.site->fleet)
+        vec_push(arena, &addresses, host->ssh.address);
+    vec_each (address, &addresses)
+        vec_push(arena, &all, (struct fleet_host){.name = *address});
+    if (fleet_select(arena, &all, self.args.worker, &chosen, err) < 0)
+        return -1;
+    vec_each (host, &chosen)
+        vec_push(arena, &shown, text_printable(arena, host->name));
+    if (call->json)
+        console_print_json(json_own(arena, json_from_strs(&shown)));
+    else
+        puts(strs_join(arena, &shown, "\n"));
+    return 0;
+}
