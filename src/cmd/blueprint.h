@@ -54,11 +54,7 @@ struct blueprint_args {
          .help = "take only these groups"},                                                        \
         {"skip", BLUEPRINT_FIELD(skip), .value = "GROUP,...", .commas = true,                      \
          .help = "leave out these groups"},                                                        \
-        {"dry-run",                                                                                \
-         BLUEPRINT_FIELD(dry_run),                                                                 \
-         .value = "server",                                                                        \
-         .implied = "client",                                                                      \
-         .choices = WORDS("client", "server"),                                                     \
+        {"dry-run", BLUEPRINT_FIELD(dry_run), DRY_RUN_VALUES,                                      \
          .help = "print the steps; only =server compares with what exists"},                       \
         {"adopt", BLUEPRINT_FIELD(adopt),                                                          \
          .help = "take on what a deployment of this name made, if its state is lost"},             \

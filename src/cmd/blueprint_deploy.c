@@ -91,7 +91,10 @@ static int deploy(const struct invocation *call, struct err *err)
                       "Dry run; assumes that nothing exists, and that GKE offers the version");
     vec_each (url, &run->design->unread)
         report_notice(call->report, "Dry run; leaves out the objects of %s", *url);
-    (run->rehearsal ? blueprint_print_plan : print_outputs)(call, run);
+    if (run->rehearsal)
+        blueprint_print_plan(call, run);
+    else
+        print_outputs(call, run);
     return 0;
 }
 

@@ -33,10 +33,12 @@ void cmd_print_plan(const struct invocation *call, const struct plan *plan)
 {
     struct strs lines = plan_describe(plan);
 
-    if (call->json)
+    if (call->json) {
         console_print_json(plan_to_json(plan));
-    for (size_t i = 0; !call->json && i < lines.len; i++)
-        puts(text_printable(call->arena, lines.items[i]));
+        return;
+    }
+    vec_each (line, &lines)
+        puts(text_printable(call->arena, *line));
 }
 
 int cmd_check_plan(struct plan *plan, struct site *site, const char *dry_run, struct err *err)

@@ -19,8 +19,7 @@ struct plan_args {
 
 #define PLAN_DRY_RUN_OPT(type)                                                                     \
     {                                                                                              \
-        "dry-run", OPT_FIELD(type, dry_run),                                                       \
-            .value = "server", .implied = "client", .choices = WORDS("client", "server"),          \
+        "dry-run", OPT_FIELD(type, dry_run), DRY_RUN_VALUES,                                       \
             .help = "only show the plan; with =server, check it against what exists"               \
     }
 

@@ -38,7 +38,7 @@ static int resize(const struct invocation *call, struct err *err)
     return cmd_change_cluster(call, cluster_resize, &(struct site){0}, err);
 }
 
-static int delete (const struct invocation *call, struct err *err)
+static int delete_cluster(const struct invocation *call, struct err *err)
 {
     return cmd_change_cluster(call, cluster_delete, &(struct site){0}, err);
 }
@@ -90,5 +90,5 @@ const struct command cluster_delete_command = {
         "first. It works from any machine, and when the cluster is unreachable or already gone.",
     .example = "muster cluster delete lab --zone us-east5",
     CHANGE_COMMAND(NULL),
-    .run = delete,
+    .run = delete_cluster,
 };

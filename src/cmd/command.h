@@ -12,6 +12,9 @@
 
 #define ANY_NUMBER SIZE_MAX
 
+/* The part of a row that makes --dry-run "client", and --dry-run=server "server". */
+#define DRY_RUN_VALUES .value = "server", .implied = "client", .choices = WORDS("client", "server")
+
 /* One run of a command, as parsed from its words. */
 struct invocation {
     struct arena *arena;

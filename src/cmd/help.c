@@ -104,6 +104,9 @@ char *help_text(const struct invocation *call)
 {
     scoped(buf) struct buf out = {0};
 
-    (call->command ? write_command : write_overview)(call, &out);
+    if (call->command)
+        write_command(call, &out);
+    else
+        write_overview(call, &out);
     return buf_copy(call->arena, &out);
 }

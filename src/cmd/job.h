@@ -32,8 +32,7 @@ struct submit_args {
 
 #define DRY_RUN_OPT(type, member)                                                                  \
     {                                                                                              \
-        "dry-run", OPT_FIELD(type, member.dry_run),                                                \
-            .value = "server", .implied = "client", .choices = WORDS("client", "server"),          \
+        "dry-run", OPT_FIELD(type, member.dry_run), DRY_RUN_VALUES,                                \
             .help = "show what would be made; with =server, check it against the real target"      \
     }
 

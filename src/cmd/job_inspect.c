@@ -28,7 +28,7 @@ static const struct opt opts[] = {
 /* PROGRAM-inspect-CLUSTER-YYYYMMDD-HHMMSS.log, unless that is taken. */
 static const char *file_name(const struct invocation *call, const struct target *target)
 {
-    const char *last = strrchr(target->name, '/') ?: strrchr(target->name, ':');
+    const char *last = strrchr(target->name, strchr(target->name, '/') ? '/' : ':');
     char *place = arena_printf(call->arena, "%.*s", PLACE_LEN_MAX, last ? last + 1 : target->name);
     time_t now = time(NULL);
     struct tm local;

@@ -114,12 +114,22 @@ static int read_jobs(const struct invocation *call, const struct lister *lister,
                      struct job_statuses *jobs, struct err *err)
 {
     bool with_reasons = !call->json && lister->print == print_table;
+    int result = with_reasons
+                     ? explain_jobs(lister->target, call->arena, &lister->filter, jobs, err)
+                     : select_matching(lister->target, call->arena, &lister->filter, jobs, err);
 
-    if ((with_reasons ? explain_jobs : select_matching)(lister->target, call->arena,
-                                                        &lister->filter, jobs, err) < 0)
+    if (result < 0)
         return -1;
     keep_own(call->program->dialect, jobs);
     return 0;
+}
+
+static void show(const struct invocation *call, const struct lister *lister,
+                 const struct job_statuses *jobs)
+{
+    lister->print(call, jobs);
+    if (!jobs->len)
+        report_notice(call->report, "No jobs found on %s", lister->target->where);
 }
 
 /* All that a list shows but the ages. */
@@ -147,9 +157,7 @@ static int show_again(const struct invocation *call, const struct lister *lister
     if (!console_width() && text_is(shown->data, summary.data))
         return 0;
     fputs(console_width() ? "\033[H\033[J" : shown->len ? "\n" : "", stdout);
-    lister->print(&turn, &jobs);
-    if (!jobs.len)
-        report_notice(call->report, "No jobs found on %s", lister->target->where);
+    show(&turn, lister, &jobs);
     buf_truncate(shown, 0);
     buf_puts(shown, summary.data);
     return console_flush(err);
@@ -200,9 +208,7 @@ int job_list_run(const struct invocation *call,
         console_print_json(array);
         return 0;
     }
-    print(call, &jobs);
-    if (!jobs.len)
-        report_notice(call->report, "No jobs found on %s", lister.target->where);
+    show(call, &lister, &jobs);
     return 0;
 }
 

@@ -78,8 +78,13 @@ static int run(const struct invocation *call, struct err *err)
     struct target *target = cmd_open_target_of_jobs(call, err);
     struct job_status status;
 
-    if (!target ||
-        (call->json ? target->ops->status : explain_job)(target, arena, name, &status, err) < 0)
+    if (!target)
+        return -1;
+
+    int result = call->json ? target->ops->status(target, arena, name, &status, err)
+                            : explain_job(target, arena, name, &status, err);
+
+    if (result < 0)
         return -1;
     follow_add_last_lines(target, arena, &status);
     if (call->json) {

@@ -59,8 +59,7 @@ const struct opt tpu_opts[] = {
      .help = "the tmux session (default tpc)"},
     {"show-command", SWITCH(show_command), .traits = USE_ZONE | USE_POD,
      .help = "first say what is to be done, on stderr (under tpc, the default)"},
-    {"dry-run", TEXT(dry_run), .value = "server", .implied = "client",
-     .choices = WORDS("client", "server"), .traits = USE_CHANGES,
+    {"dry-run", TEXT(dry_run), DRY_RUN_VALUES, .traits = USE_CHANGES,
      .help = "change nothing, and say what would be done; with =server, look at the real pod"},
     {0},
 };

@@ -95,8 +95,10 @@ static void print_slices(struct arena *arena, const struct job_status *status, i
     int together = size > ROW / 2 ? 1 : size == 1 ? ROW : (ROW + GROUP) / (size + 1);
     int row = size > ROW ? ROW * 2 / 3 : size * together;
 
-    if (count <= GROUP && size > 1)
-        together = 1, row = MIN(row, size);
+    if (count <= GROUP && size > 1) {
+        together = 1;
+        row = MIN(row, size);
+    }
     for (int at = 0; at < count; at += together) {
         int end = first + MIN(at + together, count) * size;
         const char *label = span(arena, slice + at, slice + MIN(at + together, count) - 1);

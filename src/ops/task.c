@@ -49,6 +49,16 @@ static int find(struct target *target, struct arena *arena, const char *name, st
     return err_hint(err, "'muster job status %s --workers%s' lists its tasks", job, target->flags);
 }
 
+/* A status has the whole reason only for the first task to fail. */
+static const char *why_failed(struct arena *arena, const struct job_status *job, int rank)
+{
+    int code = job->workers.items[rank].exit_code;
+
+    if (job->failure.rank == rank)
+        return job->failure.reason;
+    return code == NONE ? "failed" : exit_code_explain(arena, code);
+}
+
 static struct job_status narrow(struct arena *arena, const struct subject *subject,
                                 const struct job_status *job)
 {
@@ -73,11 +83,7 @@ static struct job_status narrow(struct arena *arena, const struct subject *subje
     vec_push(arena, &task.tasks.indexes, job->tasks.indexes.items[rank]);
     task.failure = (struct failure){NONE, NONE};
     if (worker.state == STATE_FAILED)
-        task.failure = (struct failure){0, worker.exit_code,
-                                        job->failure.rank == rank ? job->failure.reason
-                                        : worker.exit_code == NONE
-                                            ? "failed"
-                                            : exit_code_explain(arena, worker.exit_code)};
+        task.failure = (struct failure){0, worker.exit_code, why_failed(arena, job, rank)};
     return task;
 }
 
