@@ -74,6 +74,18 @@ int cluster_open(struct arena *arena, struct cluster_spec *spec, enum cluster_na
     return check_part("location", "zone", name->location, of_cluster, err);
 }
 
+const char *cluster_project_number(struct site *site, struct err *err)
+{
+    const char *id = site->cluster.project;
+    const json_t *project =
+        google_get(site->arena, site->google, project_url(site->arena, id), err);
+    const char *number = text_or(json_text(project, "projectNumber"), NULL);
+
+    if (project && !number)
+        err_fail(err, "project %s: its number is unknown", id);
+    return number;
+}
+
 const char *cluster_kueue_api(struct site *site, struct err *err)
 {
     struct kube *kube = site_kube(site, err);
@@ -195,16 +207,8 @@ static int read_project_number(struct site *site, const struct cluster_spec *spe
 {
     if (!spec->checkpointing && !spec->ml_diagnostics)
         return 0;
-
-    const json_t *project =
-        google_get(site->arena, site->google, project_url(site->arena, facts->name.project), err);
-
-    facts->project_number = json_text(project, "projectNumber");
-    if (!project)
-        return -1;
-    return facts->project_number
-               ? 0
-               : err_fail(err, "project %s: its number is unknown", facts->name.project);
+    facts->project_number = cluster_project_number(site, err);
+    return facts->project_number ? 0 : -1;
 }
 
 static int read_contents(struct site *site, struct cluster_facts *facts, struct err *err)

@@ -6,6 +6,7 @@
 #include "infra/cluster_plan.h"
 #include "infra/resources.h"
 #include "model/gke_labels.h"
+#include "ops/cluster.h"
 #include "target/kube/kube_target.h"
 
 static const struct kube_kind volumes = {"v1", "persistentvolumes", true};
@@ -77,16 +78,16 @@ static int carry_out(struct plan *plan, struct site *site, struct err *err)
     return plan_survey(plan, site, err) < 0 ? -1 : plan_apply(plan, site, err);
 }
 
+/* Reads *number, the project's, unless an earlier call has. */
 static int grant_bucket(struct site *site, const struct mount *mount, const char *account,
-                        struct google_call *project, struct err *err)
+                        const char **number, struct err *err)
 {
     struct plan plan = {site->arena, ""};
-    const char *number = json_text(google_wait(project, err), "projectNumber");
 
-    if (!number)
-        return err->kind ? -1 : err_fail(err, "the project has no number");
+    if (!*number && !(*number = cluster_project_number(site, err)))
+        return -1;
 
-    const char *member = workload_principal(site->arena, number, site->cluster.project,
+    const char *member = workload_principal(site->arena, *number, site->cluster.project,
                                             site->kube->namespace, account);
 
     return plan_bucket(&plan, site, mount, member, err) < 0 ? -1 : carry_out(&plan, site, err);
@@ -94,18 +95,14 @@ static int grant_bucket(struct site *site, const struct mount *mount, const char
 
 static void grant_buckets(struct site *site, const struct job *job, const char *account)
 {
-    struct google_call *project = NULL;
+    const char *number = NULL;
 
     vec_each (mount, &job->mounts) {
         scoped(err) struct err err = {0};
 
         if (!account || !mount->volume || !text_is(mount->storage_type, "gcsfuse"))
             continue;
-        if (!project)
-            project = google_start(
-                site->arena, site->google,
-                &(struct google_request){.url = project_url(site->arena, site->cluster.project)});
-        if (grant_bucket(site, mount, account, project, &err) < 0)
+        if (grant_bucket(site, mount, account, &number, &err) < 0)
             report_warning(site->report, "%s may lack access to %s, which was not granted: %s",
                            account, mount->source, err.message);
     }

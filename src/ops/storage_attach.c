@@ -6,6 +6,7 @@
 #include "infra/kind.h"
 #include "infra/resources.h"
 #include "manifest/object.h"
+#include "ops/cluster.h"
 #include "target/kube/attached.h"
 #include "target/kube/filestore.h"
 
@@ -47,14 +48,15 @@ static int read_cluster(struct attachment *self, struct err *err)
 {
     struct storage_session *session = self->session;
     struct kube_list list = attached_start(session->target);
-    const json_t *project = NULL, *objects;
 
-    if ((grants_access(self) &&
-         !(project = google_get(self->arena, session->site.google,
-                                project_url(self->arena, self->backing.project), err))) ||
-        !(objects = attached_read(session->target, &list, err)))
+    if (grants_access(self) &&
+        !(self->project_number = cluster_project_number(&session->site, err)))
         return -1;
-    self->project_number = text_or(json_text(project, "projectNumber"), "");
+
+    const json_t *objects = attached_read(session->target, &list, err);
+
+    if (!objects)
+        return -1;
     self->lacks_definition = kube_kind_is_missing(list.first_page);
     json_each (object, objects) {
         struct storage other = storage_of(object);

@@ -125,6 +125,12 @@ def test_a_bucket_whose_list_never_ends_is_not_deleted(store, google):
     assert len(google.sent("storage.objects.list")) == 2 and "storage" in google.snapshot()
 
 
+def test_a_project_without_a_number_gets_no_grant(store, google):
+    google.inject("cloudresourcemanager.projects.get", Reply(200, {"projectId": PROJECT}))
+    assert "its number is unknown" in store("create", *BUCKET, "--yes", code=1).err
+    assert "storage" not in google.snapshot()
+
+
 def test_a_killed_create_continues_on_the_cluster_that_gcloud_implies(store, google, muster):
     google.gcloud.set("compute/zone", ZONE)
     store.flags = ["--cluster", "demo", "--namespace", store.kube.namespace]
