@@ -89,7 +89,7 @@ static int place_order(const struct invocation *call, bool queued, struct err *e
         read_order(&self, &order, err) < 0)
         return -1;
 
-    struct site *site = self.site;
+    struct host_site *site = self.site;
     struct google_request request = tpu_order_request(call->arena, &site->pod, &order);
 
     if (!text_is(self.args.dry_run, "client") && !site_google(site, err))
@@ -172,7 +172,7 @@ static struct google_request plain_deletion(const struct tpu_call *self, bool re
 static int remove_pod(const struct tpu_call *self, const struct tpu_pod *pod, bool request_only,
                       struct err *err)
 {
-    struct site *site = self->site;
+    struct host_site *site = self->site;
     struct google_request request = plain_deletion(self, request_only);
 
     if (tpu_phase(pod) == TPU_ABSENT)
@@ -209,7 +209,7 @@ static int take_down(const struct invocation *call, bool request_only, struct er
         return print_step(&self, "delete", &request);
     }
 
-    struct site *site = self.site;
+    struct host_site *site = self.site;
 
     if (site_look(call->arena, site, &pod, err) < 0 || find_keepers(&self, &pod, &keepers, err) < 0)
         return -1;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ERRANDS_AT_ONCE 32
+#define TURNS_AT_ONCE 32
 
 /* Of one worker's output, which is held in memory to be compared. */
 #define OUTPUT_MAX (16 * MIB)
@@ -72,62 +72,62 @@ int crew_blame(const struct crew *crew, int rank, struct err *err)
     return err_wrap(err, "%s: worker %d", crew->access->status.name, rank);
 }
 
-static void end_errand(struct errands *errands, struct errand *errand, struct err *problem)
+static void end_turn(struct crew_work *work, struct turn *turn, struct err *problem)
 {
-    errands->finish(errands, errand, problem);
-    arena_release(&errand->arena);
-    errand->channel = NULL;
+    work->finish(work, turn, problem);
+    arena_release(&turn->arena);
+    turn->channel = NULL;
 }
 
-static void tend_errand(struct errands *errands, struct errand *errand)
+static void tend_turn(struct crew_work *work, struct turn *turn)
 {
     scoped(err) struct err problem = {0};
 
-    if (errand->channel->error.kind)
-        err_copy(&problem, &errand->channel->error);
-    if (problem.kind || errands->tend(errands, errand, &problem) < 0 || errand->channel->done)
-        end_errand(errands, errand, &problem);
+    if (turn->channel->error.kind)
+        err_copy(&problem, &turn->channel->error);
+    if (problem.kind || work->tend(work, turn, &problem) < 0 || turn->channel->done)
+        end_turn(work, turn, &problem);
 }
 
-static void begin_errand(struct errands *errands, struct errand *errand, int rank)
+static void begin_turn(struct crew_work *work, struct turn *turn, int rank)
 {
     scoped(err) struct err problem = {0};
 
-    *errand = (struct errand){.rank = rank};
-    if (errands->start(errands, errand, &problem) < 0)
-        end_errand(errands, errand, &problem);
+    *turn = (struct turn){.rank = rank};
+    if (work->start(work, turn, &problem) < 0)
+        end_turn(work, turn, &problem);
     else
-        tend_errand(errands, errand);
+        tend_turn(work, turn);
 }
 
-int crew_each(const struct crew *crew, struct errands *errands, struct err *err)
+int crew_each(const struct crew *crew, struct crew_work *work, struct err *err)
 {
-    struct errand slots[ERRANDS_AT_ONCE] = {0};
-    struct channel *channels[ERRANDS_AT_ONCE];
+    struct turn slots[TURNS_AT_ONCE] = {0};
+    struct channel *channels[TURNS_AT_ONCE];
     size_t next = 0;
     int result = 0;
 
     loop_catch_signals();
     for (bool busy = true; busy && result == 0;) {
         busy = false;
-        for (size_t i = 0; i < ERRANDS_AT_ONCE; i++) {
+        for (size_t i = 0; i < TURNS_AT_ONCE; i++) {
             if (slots[i].channel)
-                tend_errand(errands, &slots[i]);
+                tend_turn(work, &slots[i]);
             while (!slots[i].channel && next < crew->ranks.len)
-                begin_errand(errands, &slots[i], crew->ranks.items[next++]);
+                begin_turn(work, &slots[i], crew->ranks.items[next++]);
             channels[i] = slots[i].channel;
             busy = busy || channels[i];
         }
         if (busy)
-            result = channel_poll(channels, ERRANDS_AT_ONCE, NULL, 0, err);
+            result = channel_poll(channels, TURNS_AT_ONCE, NULL, 0, err);
     }
-    for (size_t i = 0; i < ERRANDS_AT_ONCE; i++)
+    for (size_t i = 0; i < TURNS_AT_ONCE; i++)
         arena_release(&slots[i].arena);
     return result;
 }
 
 struct gathering {
-    struct errands errands;
+    struct crew_work work;
     struct arena *arena;
     struct access *access;
     const char *const *argv;
@@ -146,27 +146,27 @@ static void release_output(void *data)
     buf_release(&output->err);
 }
 
-static int start_command(struct errands *errands, struct errand *errand, struct err *err)
+static int start_command(struct crew_work *work, struct turn *turn, struct err *err)
 {
-    struct gathering *self = container_of(errands, struct gathering, errands);
+    struct gathering *self = container_of(work, struct gathering, work);
 
-    errand->state = arena_new(&errand->arena, struct output);
-    arena_defer(&errand->arena, release_output, errand->state);
-    errand->channel = self->access->exec(self->access, &errand->arena, errand->rank,
-                                         &(struct exec_request){self->argv}, err);
-    if (!errand->channel)
+    turn->state = arena_new(&turn->arena, struct output);
+    arena_defer(&turn->arena, release_output, turn->state);
+    turn->channel = self->access->exec(self->access, &turn->arena, turn->rank,
+                                       &(struct exec_request){self->argv}, err);
+    if (!turn->channel)
         return -1;
-    errand->channel->input_ends = true;
+    turn->channel->input_ends = true;
     return 0;
 }
 
-static int keep_output(struct errands *errands, struct errand *errand, struct err *err)
+static int keep_output(struct crew_work *work, struct turn *turn, struct err *err)
 {
-    struct output *output = errand->state;
+    struct output *output = turn->state;
 
-    (void)errands;
-    buf_move(&output->out, &errand->channel->out);
-    buf_move(&output->err, &errand->channel->err);
+    (void)work;
+    buf_move(&output->out, &turn->channel->out);
+    buf_move(&output->err, &turn->channel->err);
     if (output->out.len + output->err.len > OUTPUT_MAX)
         return err_fail(err, "its output is larger than the limit of %zu MiB", OUTPUT_MAX / MIB);
     return 0;
@@ -179,29 +179,29 @@ static bool is_same(const struct outcome *a, const struct outcome *b)
            !memcmp(a->out, b->out, a->out_len) && !memcmp(a->err, b->err, a->err_len);
 }
 
-static void fold(struct errands *errands, struct errand *errand, struct err *problem)
+static void fold(struct crew_work *work, struct turn *turn, struct err *problem)
 {
-    struct gathering *self = container_of(errands, struct gathering, errands);
+    struct gathering *self = container_of(work, struct gathering, work);
     struct arena *arena = self->arena;
-    const struct output *output = errand->state;
+    const struct output *output = turn->state;
     struct outcome outcome = {
         .out = buf_text(&output->out),
         .err = buf_text(&output->err),
         .out_len = output->out.len,
         .err_len = output->err.len,
-        .exit_code = problem->kind ? NONE : errand->channel->exit_code,
+        .exit_code = problem->kind ? NONE : turn->channel->exit_code,
         .problem = arena_strdup(arena, problem->message),
     };
 
     vec_each (known, self->outcomes) {
         if (is_same(known, &outcome)) {
-            vec_push(arena, &known->ranks, errand->rank);
+            vec_push(arena, &known->ranks, turn->rank);
             return;
         }
     }
     outcome.out = buf_copy(arena, &output->out);
     outcome.err = buf_copy(arena, &output->err);
-    vec_push(arena, &outcome.ranks, errand->rank);
+    vec_push(arena, &outcome.ranks, turn->rank);
     vec_push(arena, self->outcomes, outcome);
 }
 
@@ -223,7 +223,7 @@ int crew_run(struct arena *arena, const struct crew *crew, const char *const *ar
         {start_command, keep_output, fold}, arena, crew->access, argv, outcomes,
     };
 
-    if (crew_each(crew, &self.errands, err) < 0)
+    if (crew_each(crew, &self.work, err) < 0)
         return -1;
     vec_each (outcome, outcomes)
         qsort(outcome->ranks.items, outcome->ranks.len, sizeof(int), by_number);

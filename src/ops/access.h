@@ -17,26 +17,26 @@ int crew_open(struct target *target, struct arena *arena, const char *name, int 
 int crew_blame(const struct crew *crew, int rank, struct err *err);
 
 /* One worker's part in crew_each(). */
-struct errand {
+struct turn {
     struct arena arena;
     int rank;
     struct channel *channel;
     void *state; /* for the callbacks */
 };
 
-struct errands {
-    /* Opens the errand's channel, in its arena. */
-    int (*start)(struct errands *errands, struct errand *errand, struct err *err);
+struct crew_work {
+    /* Opens the turn's channel, in its arena. */
+    int (*start)(struct crew_work *work, struct turn *turn, struct err *err);
 
     /* Feeds and empties the channel whenever it may have moved, also when it is done. */
-    int (*tend)(struct errands *errands, struct errand *errand, struct err *err);
+    int (*tend)(struct crew_work *work, struct turn *turn, struct err *err);
 
     /* Called last. `problem` is the channel's, or that of the two above; its kind may be none. */
-    void (*finish)(struct errands *errands, struct errand *errand, struct err *problem);
+    void (*finish)(struct crew_work *work, struct turn *turn, struct err *problem);
 };
 
-/* Runs an errand for each of the crew, some dozens at a time. Fails only if it is interrupted. */
-int crew_each(const struct crew *crew, struct errands *errands, struct err *err);
+/* Gives each of the crew a turn, some dozens at a time. Fails only if it is interrupted. */
+int crew_each(const struct crew *crew, struct crew_work *work, struct err *err);
 
 /* What came of a command on the workers where it came out the same. */
 struct outcome {

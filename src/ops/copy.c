@@ -14,10 +14,10 @@ const char *copy_name(struct arena *arena, const char *path)
     return text_is(name, "..") ? "." : name;
 }
 
-int copy_start_script(const struct copy *copy, struct errand *errand, const char *script,
+int copy_start_script(const struct copy *copy, struct turn *turn, const char *script,
                       const char *path, const char *const *more, bool has_input, struct err *err)
 {
-    struct arena *arena = &errand->arena;
+    struct arena *arena = &turn->arena;
     struct access *access = copy->crew->access;
     struct strs argv = {0};
 
@@ -25,17 +25,17 @@ int copy_start_script(const struct copy *copy, struct errand *errand, const char
         path = arena_printf(arena, "./%s", path);
     strs_extend(arena, &argv, WORDS("/bin/sh", "-c", script, "sh", path));
     strs_extend(arena, &argv, more);
-    errand->channel = access->exec(access, arena, errand->rank,
-                                   &(struct exec_request){argv.items, has_input}, err);
-    if (!errand->channel)
+    turn->channel =
+        access->exec(access, arena, turn->rank, &(struct exec_request){argv.items, has_input}, err);
+    if (!turn->channel)
         return -1;
-    errand->channel->input_ends = !has_input;
+    turn->channel->input_ends = !has_input;
     return 0;
 }
 
-int copy_check_script(struct copy *copy, struct errand *errand, size_t bytes, struct err *err)
+int copy_check_script(struct copy *copy, struct turn *turn, size_t bytes, struct err *err)
 {
-    struct channel *channel = errand->channel;
+    struct channel *channel = turn->channel;
 
     copy->bytes += bytes;
     copy->report->progress(copy->report, "Copying", copy->bytes, 0);
@@ -43,17 +43,17 @@ int copy_check_script(struct copy *copy, struct errand *errand, size_t bytes, st
     if (!channel->done || !channel->exit_code)
         return 0;
     return err_fail(err, "%s",
-                    text_or(text_cut(&errand->arena, buf_text(&channel->err), '\n', NULL),
-                            exit_code_explain(&errand->arena, channel->exit_code)));
+                    text_or(text_cut(&turn->arena, buf_text(&channel->err), '\n', NULL),
+                            exit_code_explain(&turn->arena, channel->exit_code)));
 }
 
-static void finish(struct errands *errands, struct errand *errand, struct err *problem)
+static void finish(struct crew_work *work, struct turn *turn, struct err *problem)
 {
-    struct copy *copy = container_of(errands, struct copy, errands);
+    struct copy *copy = container_of(work, struct copy, work);
 
     if (!problem->kind)
         return;
-    crew_blame(copy->crew, errand->rank, problem);
+    crew_blame(copy->crew, turn->rank, problem);
     if (copy->failure->kind)
         report_warning(copy->report, "%s", problem->message);
     else
@@ -62,9 +62,9 @@ static void finish(struct errands *errands, struct errand *errand, struct err *p
 
 int copy_run(struct copy *copy, struct err *err)
 {
-    copy->errands.finish = finish;
+    copy->work.finish = finish;
     copy->failure = err;
-    crew_each(copy->crew, &copy->errands, err);
+    crew_each(copy->crew, &copy->work, err);
     copy->report->progress(copy->report, NULL, 0, 0);
     return err->kind ? -1 : 0;
 }

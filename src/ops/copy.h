@@ -13,7 +13,7 @@ struct copy {
     struct report *report;
 
     uint64_t bytes; /* that have travelled */
-    struct errands errands;
+    struct crew_work work;
     struct err *failure; /* the first; those after it are warnings */
 };
 
@@ -30,11 +30,11 @@ int copy_out(struct copy *copy, bool apart, struct err *err);
 const char *copy_name(struct arena *arena, const char *path);
 
 /* Starts `script` in a worker. Its arguments are `path`, safe from being an option, then `more`. */
-int copy_start_script(const struct copy *copy, struct errand *errand, const char *script,
+int copy_start_script(const struct copy *copy, struct turn *turn, const char *script,
                       const char *path, const char *const *more, bool has_input, struct err *err);
 
 /* Counts bytes, and once the script is done, fails with its complaint if it failed. */
-int copy_check_script(struct copy *copy, struct errand *errand, size_t bytes, struct err *err);
+int copy_check_script(struct copy *copy, struct turn *turn, size_t bytes, struct err *err);
 
-/* Runs the copy's errands, of which `start` and `tend` are set. */
+/* Runs the copy's `work`, whose `start` and `tend` are set. */
 int copy_run(struct copy *copy, struct err *err);

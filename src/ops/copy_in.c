@@ -79,29 +79,28 @@ static int list(struct arena *arena, struct sending *self, const char *path, str
     return 0;
 }
 
-static int start(struct errands *errands, struct errand *errand, struct err *err)
+static int start(struct crew_work *work, struct turn *turn, struct err *err)
 {
-    struct sending *self = container_of(errands, struct sending, copy.errands);
-    struct arena *arena = &errand->arena;
+    struct sending *self = container_of(work, struct sending, copy.work);
+    struct arena *arena = &turn->arena;
     struct context_files files = self->context.files;
 
-    errand->state =
-        tar_open(arena, &(struct tar_spec){&self->context, files, "", .faithful = true});
+    turn->state = tar_open(arena, &(struct tar_spec){&self->context, files, "", .faithful = true});
     return copy_start_script(
-        &self->copy, errand, receive, self->copy.to,
+        &self->copy, turn, receive, self->copy.to,
         WORDS(copy_name(arena, self->copy.from), self->top, files.items[files.len - 1].path,
               arena_printf(arena, COPY_STAGE_PREFIX "%s", random_hex(arena, 12))),
         true, err);
 }
 
-static int feed(struct errands *errands, struct errand *errand, struct err *err)
+static int feed(struct crew_work *work, struct turn *turn, struct err *err)
 {
-    struct copy *copy = container_of(errands, struct copy, errands);
-    struct channel *channel = errand->channel;
+    struct copy *copy = container_of(work, struct copy, work);
+    struct channel *channel = turn->channel;
     ssize_t got = 0;
 
     if (!channel->input_ends && channel->input.len < CHANNEL_BUFFER) {
-        got = tar_read(errand->state, buf_reserve(&channel->input, CHANNEL_BUFFER), CHANNEL_BUFFER,
+        got = tar_read(turn->state, buf_reserve(&channel->input, CHANNEL_BUFFER), CHANNEL_BUFFER,
                        err);
         if (got < 0)
             return err_fail(err, "%s", err->message); /* its hint is about ignore files */
@@ -109,7 +108,7 @@ static int feed(struct errands *errands, struct errand *errand, struct err *err)
         channel->input_ends = (size_t)got < CHANNEL_BUFFER;
     }
     buf_truncate(&channel->out, 0);
-    return copy_check_script(copy, errand, (size_t)got, err);
+    return copy_check_script(copy, turn, (size_t)got, err);
 }
 
 int copy_in(struct copy *copy, struct err *err)
@@ -128,7 +127,7 @@ int copy_in(struct copy *copy, struct err *err)
         return -1;
     if (!self.context.files.len)
         return err_usage(err, "%s: it is not a file or a directory that can be copied", copy->from);
-    self.copy.errands = (struct errands){start, feed};
+    self.copy.work = (struct crew_work){start, feed};
 
     int result = copy_run(&self.copy, err);
 

@@ -44,13 +44,13 @@ static const char *destination(struct arena *arena, const struct fetching *self,
     return path_join(arena, to, copy_name(arena, self->copy.from));
 }
 
-static int start(struct errands *errands, struct errand *errand, struct err *err)
+static int start(struct crew_work *work, struct turn *turn, struct err *err)
 {
-    struct fetching *self = container_of(errands, struct fetching, copy.errands);
-    struct arrival *arrival = errand->state = arena_new(&errand->arena, struct arrival);
+    struct fetching *self = container_of(work, struct fetching, copy.work);
+    struct arrival *arrival = turn->state = arena_new(&turn->arena, struct arrival);
 
-    arrival->to = destination(&errand->arena, self, errand->rank);
-    return copy_start_script(&self->copy, errand, send, self->copy.from, NULL, false, err);
+    arrival->to = destination(&turn->arena, self, turn->rank);
+    return copy_start_script(&self->copy, turn, send, self->copy.from, NULL, false, err);
 }
 
 static void remove_stage(void *path)
@@ -58,10 +58,10 @@ static void remove_stage(void *path)
     fs_remove_tree(AT_FDCWD, path);
 }
 
-static int open_stage(struct copy *copy, struct errand *errand, char kind, struct err *err)
+static int open_stage(struct copy *copy, struct turn *turn, char kind, struct err *err)
 {
-    struct arena *arena = &errand->arena;
-    struct arrival *arrival = errand->state;
+    struct arena *arena = &turn->arena;
+    struct arrival *arrival = turn->state;
     const char *near = fs_is_dir(arrival->to) ? arrival->to : path_parent(arena, arrival->to);
     char *stage = arena_printf(arena, "%s/" COPY_STAGE_PREFIX "%s", near, random_hex(arena, 12));
 
@@ -117,31 +117,31 @@ static int take_place(const struct arrival *arrival, struct err *err)
     return merge(arrival->stage, arrival->to, true, err);
 }
 
-static int take(struct errands *errands, struct errand *errand, struct err *err)
+static int take(struct crew_work *work, struct turn *turn, struct err *err)
 {
-    struct copy *copy = container_of(errands, struct copy, errands);
-    struct arrival *arrival = errand->state;
-    struct buf *out = &errand->channel->out;
+    struct copy *copy = container_of(work, struct copy, work);
+    struct arrival *arrival = turn->state;
+    struct buf *out = &turn->channel->out;
 
     if (out->len && !arrival->stage) {
-        if (open_stage(copy, errand, *out->data, err) < 0)
+        if (open_stage(copy, turn, *out->data, err) < 0)
             return -1;
         buf_consume(out, 1);
     }
-    if (copy_check_script(copy, errand, out->len, err) < 0 ||
+    if (copy_check_script(copy, turn, out->len, err) < 0 ||
         (arrival->untar && untar_write(arrival->untar, out->data, out->len, err) < 0))
         return -1;
     if (!arrival->untar && out->len && fd_write(arrival->fd, out->data, out->len) < 0)
         return err_errno(err, "%s", arrival->to);
     buf_truncate(out, 0);
-    return errand->channel->done ? take_place(arrival, err) : 0;
+    return turn->channel->done ? take_place(arrival, err) : 0;
 }
 
 int copy_out(struct copy *copy, bool apart, struct err *err)
 {
     struct fetching self = {*copy, apart};
 
-    self.copy.errands = (struct errands){start, take};
+    self.copy.work = (struct crew_work){start, take};
 
     int result = copy_run(&self.copy, err);
 

@@ -78,7 +78,7 @@ static void check_jobs(struct doctor *doctor, struct target *target)
 }
 
 /* Returns whether its hosts can be tried. */
-static bool check_pod(struct doctor *doctor, struct site *site)
+static bool check_pod(struct doctor *doctor, struct host_site *site)
 {
     scoped(err) struct err err = {0};
     struct tpu_pod pod = {0};
@@ -107,7 +107,7 @@ static void check_hosts(struct doctor *doctor, struct target *target)
 {
     scoped(arena) struct arena arena = {0};
     scoped(err) struct err err = {0};
-    struct site *site = hosts_site(target);
+    struct host_site *site = hosts_site(target);
 
     if (site->is_pod && !check_pod(doctor, site))
         return;

@@ -15,7 +15,7 @@
 int tpu_hosts_open(struct target *target, const char *workers, const char *session,
                    struct tpu_hosts *hosts, struct err *err)
 {
-    struct site *site = hosts_site(target);
+    struct host_site *site = hosts_site(target);
 
     *hosts = (struct tpu_hosts){target, .session = text_or(session, DEFAULT_SESSION)};
     if (deploy_check_session(hosts->session, err) < 0)

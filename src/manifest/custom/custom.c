@@ -77,7 +77,7 @@ static int replace_jobset(struct arena *arena, const struct job *job, struct man
     if (!pairs_has(&job->templates, file))
         return 0;
 
-    struct record record = workload_record(arena, job, manifest->jobset);
+    struct template_record record = workload_record(arena, job, manifest->jobset);
     const json_t *objects = record_render(arena, &record, job, file, err);
     json_t *jobset = json_where(objects, "kind", "JobSet");
 
@@ -99,9 +99,9 @@ static int replace_jobset(struct arena *arena, const struct job *job, struct man
     return 0;
 }
 
-static struct record volume_record(struct arena *arena, const json_t *volume)
+static struct template_record volume_record(struct arena *arena, const json_t *volume)
 {
-    struct record record = record_new(arena);
+    struct template_record record = record_new(arena);
     const json_t *spec = json_at(volume, "spec");
     const struct pair texts[] = {
         {"PVName", object_name(volume)},
@@ -147,7 +147,7 @@ static int replace_volumes(struct arena *arena, const struct job *job, struct ma
         if (!replaced)
             continue;
 
-        struct record record = volume_record(arena, object);
+        struct template_record record = volume_record(arena, object);
 
         if (json_array_extend(companions, record_render(arena, &record, job, file, err)) < 0)
             return -1;
@@ -165,7 +165,7 @@ int custom_apply(struct arena *arena, const struct job *job, struct manifest *ma
     return 0;
 }
 
-static json_t *render_or_blame(struct arena *arena, const struct record *record,
+static json_t *render_or_blame(struct arena *arena, const struct template_record *record,
                                const struct job *job, const char *file, struct err *err)
 {
     json_t *objects = record_render(arena, record, job, file, err);
@@ -181,7 +181,7 @@ json_t *custom_queues(struct arena *arena, const struct job *job, const json_t *
     json_t *result = json_own(arena, json_array());
 
     json_each (object, objects) {
-        struct record record = record_new(arena);
+        struct template_record record = record_new(arena);
 
         if (!text_is(json_text(object, "kind"), "LocalQueue") ||
             !pairs_has(&job->templates, "local_queue.tmpl")) {
@@ -202,7 +202,7 @@ json_t *custom_queues(struct arena *arena, const struct job *job, const json_t *
 json_t *custom_priority_classes(struct arena *arena, const struct job *job, json_t *objects,
                                 struct err *err)
 {
-    struct record record = record_new(arena);
+    struct template_record record = record_new(arena);
 
     if (!pairs_has(&job->templates, "priority_classes.tmpl"))
         return objects;

@@ -12,9 +12,9 @@
 
 #define INDENT_MAX 200
 
-struct record record_new(struct arena *arena)
+struct template_record record_new(struct arena *arena)
 {
-    return (struct record){json_own(arena, json_object()), json_own(arena, json_array())};
+    return (struct template_record){json_own(arena, json_object()), json_own(arena, json_array())};
 }
 
 /* Moves the lines to column `indent`, keeping their depth relative to one another. */
@@ -42,7 +42,8 @@ static char *as_yaml(struct arena *arena, const json_t *value, int indent)
     return indented(arena, text, indent);
 }
 
-json_t *record_fragment(struct arena *arena, struct record *record, const json_t *value, int indent)
+json_t *record_fragment(struct arena *arena, struct template_record *record, const json_t *value,
+                        int indent)
 {
     json_t *text = json_string(value ? as_yaml(arena, value, indent) : "");
 
@@ -116,7 +117,7 @@ static int has(struct gotmpl_call *call, struct err *err)
 struct masker {
     struct gotmpl_host host;
     struct arena *arena;
-    const struct record *record;
+    const struct template_record *record;
     const char *prefix; /* of each stand-in, which goes on with its number and an "x" */
     struct strs values;
 };
@@ -187,8 +188,8 @@ static const char *run_template(struct masker *self, const struct job *job, cons
     return gotmpl_render(set, file, self->record->fields, err);
 }
 
-json_t *record_render(struct arena *arena, const struct record *record, const struct job *job,
-                      const char *file, struct err *err)
+json_t *record_render(struct arena *arena, const struct template_record *record,
+                      const struct job *job, const char *file, struct err *err)
 {
     static const struct gotmpl_function functions[] = {
         {"StructuralData", 1, 1, structural_data},

@@ -6,17 +6,17 @@
 
 #include "model/job.h"
 
-struct record {
+struct template_record {
     json_t *fields;
     json_t *fragments; /* an array of those of its strings that are YAML, to be printed as such */
 };
 
-struct record record_new(struct arena *arena);
+struct template_record record_new(struct arena *arena);
 
 /* A string that holds `value` as YAML indented by `indent`; empty if `value` is NULL or empty. */
-json_t *record_fragment(struct arena *arena, struct record *record, const json_t *value,
+json_t *record_fragment(struct arena *arena, struct template_record *record, const json_t *value,
                         int indent);
 
 /* Returns an array of the objects that the job's template `file` gives. */
-json_t *record_render(struct arena *arena, const struct record *record, const struct job *job,
-                      const char *file, struct err *err);
+json_t *record_render(struct arena *arena, const struct template_record *record,
+                      const struct job *job, const char *file, struct err *err);

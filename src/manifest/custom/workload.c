@@ -16,7 +16,7 @@ enum {
 struct source {
     struct arena *arena;
     const struct job *job;
-    struct record record;
+    struct template_record record;
     const json_t *jobset;
     const json_t *role, *pod; /* of the accelerators, which come last; `pod` is the template */
     const json_t *worker;     /* the first container of that pod */
@@ -217,7 +217,8 @@ static void put_pathways(struct source *self, const json_t *head)
     put_pathways_part(self, "Worker", "WorkerImage", &pathways->worker);
 }
 
-struct record workload_record(struct arena *arena, const struct job *job, const json_t *jobset)
+struct template_record workload_record(struct arena *arena, const struct job *job,
+                                       const json_t *jobset)
 {
     const json_t *roles = json_at(jobset, "spec", "replicatedJobs");
     const json_t *head = replicated_pod_spec(json_array_get(roles, 0));

@@ -4,4 +4,5 @@
 #include "manifest/custom/render.h"
 
 /* Reads gcluster's fields off the built-in JobSet, which is itself the field .JobSet. */
-struct record workload_record(struct arena *arena, const struct job *job, const json_t *jobset);
+struct template_record workload_record(struct arena *arena, const struct job *job,
+                                       const json_t *jobset);

@@ -10,7 +10,7 @@
 
 struct hosts {
     struct target target;
-    struct site site;
+    struct host_site site;
     struct supervised supervised;
 
     /* What this process submitted: it has the secrets, and no TTL hides it. */
@@ -23,7 +23,7 @@ static struct hosts *hosts_of(struct target *target)
     return container_of(target, struct hosts, target);
 }
 
-struct site *hosts_site(struct target *target)
+struct host_site *hosts_site(struct target *target)
 {
     return &hosts_of(target)->site;
 }
@@ -61,7 +61,7 @@ static int hosts_submit(struct target *target, struct job *job, enum submit_mode
 {
     scoped(arena) struct arena arena = {0};
     struct hosts *self = hosts_of(target);
-    struct site *site = &self->site;
+    struct host_site *site = &self->site;
     struct deployment deployment = {job, &site->fleet, .target = target};
     bool supervised = site_supervises(&self->site, job);
 

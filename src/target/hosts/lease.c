@@ -16,7 +16,7 @@
 /* How long a request that got no reply may take to show up. */
 #define UNSURE_PATIENCE (10 * SECOND)
 
-int lease_open(struct site *site, const struct hosts_settings *settings, struct lease *lease,
+int lease_open(struct host_site *site, const struct hosts_settings *settings, struct lease *lease,
                struct err *err)
 {
     struct arena *arena = site->arena;
@@ -77,7 +77,7 @@ struct finds {
 static int search(struct arena *arena, const struct lease *lease, struct finds *finds,
                   struct err *err)
 {
-    const struct site *site = lease->site;
+    const struct host_site *site = lease->site;
     struct strs zones = zones_to_search(arena, lease);
 
     vec_each (zone, &zones) {
@@ -130,7 +130,7 @@ static int check_order_travels(const struct lease *lease, const struct tpu_order
 int lease_check(struct arena *arena, struct lease *lease, struct tpu_order *order,
                 struct tpu_pod *pod, struct err *err)
 {
-    struct site *site = lease->site;
+    struct host_site *site = lease->site;
     struct finds finds = {0};
 
     if (search(arena, lease, &finds, err) < 0)
@@ -164,7 +164,7 @@ int lease_check(struct arena *arena, struct lease *lease, struct tpu_order *orde
 
 int lease_lock(struct lease *lease, struct err *err)
 {
-    const struct site *site = lease->site;
+    const struct host_site *site = lease->site;
     struct arena *arena = site->arena;
     struct strs zones = zones_to_search(arena, lease);
 
@@ -256,7 +256,7 @@ static bool is_hopeless(const struct google_operation *operation)
 static int ask(struct arena *arena, struct quest *quest, struct err *err)
 {
     struct lease *lease = quest->lease;
-    struct site *site = lease->site;
+    struct host_site *site = lease->site;
     struct strs zones = zones_to_ask(arena, lease);
     struct strs asked = json_to_strs(arena, json_at(lease->journal, "zones"));
     struct tpu_name name = {site->pod.project, zones.items[quest->asks % zones.len],
@@ -330,7 +330,7 @@ static int advance(struct quest *quest, bool *final, struct err *err)
 {
     scoped(arena) struct arena arena = {0};
     struct lease *lease = quest->lease;
-    struct site *site = lease->site;
+    struct host_site *site = lease->site;
     struct finds finds = {0};
 
     if (search(&arena, lease, &finds, err) < 0)

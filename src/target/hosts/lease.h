@@ -9,13 +9,13 @@
 #include "target/hosts/site.h"
 
 struct lease {
-    struct site *site;
+    struct host_site *site;
     const struct hosts_settings *settings;
     const char *path;
     json_t *journal; /* order: what to ask for; zones: where that was done; zone: last; unused */
 };
 
-int lease_open(struct site *site, const struct hosts_settings *settings, struct lease *lease,
+int lease_open(struct host_site *site, const struct hosts_settings *settings, struct lease *lease,
                struct err *err);
 
 /*

@@ -33,7 +33,7 @@ struct supervisor {
     int control;
 
     struct job job;
-    struct site site;
+    struct host_site site;
     struct lease lease;
     struct target target; /* only to name the hosts in errors */
 

@@ -20,12 +20,12 @@ bool site_is_named(const char *target)
 }
 
 int site_open(struct arena *arena, const struct destination *destination, struct report *report,
-              struct site *site, struct err *err)
+              struct host_site *site, struct err *err)
 {
     const char *pod = text_after(destination->target, "tpu://");
     const char *hosts = text_or(text_after(destination->target, "ssh://"), NULL);
 
-    *site = (struct site){arena, report, destination->target, .is_pod = pod != NULL};
+    *site = (struct host_site){arena, report, destination->target, .is_pod = pod != NULL};
     site->login = (struct tpu_login){text_or(destination->tpu_user, proc_user_name()),
                                      destination->internal_ips, report};
     if (!pod && !hosts)
@@ -42,12 +42,12 @@ int site_open(struct arena *arena, const struct destination *destination, struct
     return 0;
 }
 
-bool site_supervises(const struct site *site, const struct job *job)
+bool site_supervises(const struct host_site *site, const struct job *job)
 {
     return site->is_pod && (job->hosts.recover || job->hosts.delete_after);
 }
 
-char *site_shelf(struct arena *arena, const struct site *site)
+char *site_shelf(struct arena *arena, const struct host_site *site)
 {
     return arena_printf(arena, "pods/%s/%s/%s", site->pod.project, site->home_zone, site->pod.name);
 }
@@ -57,7 +57,7 @@ const char *site_recovered_from(const struct tpu_pod *pod)
     return json_text(tpu_settings(pod), "labels", RECOVERED_LABEL);
 }
 
-const char *site_moved_to(struct arena *arena, const struct site *site)
+const char *site_moved_to(struct arena *arena, const struct host_site *site)
 {
     scoped(err) struct err never_moved = {0};
     const char *path =
@@ -67,14 +67,14 @@ const char *site_moved_to(struct arena *arena, const struct site *site)
     return text_is(zone, site->pod.zone) ? NULL : zone;
 }
 
-struct google *site_google(struct site *site, struct err *err)
+struct google *site_google(struct host_site *site, struct err *err)
 {
     if (!site->google)
         site->google = google_open(site->arena, err);
     return site->google;
 }
 
-int site_refuse(const struct site *site, const struct tpu_pod *pod, struct err *err)
+int site_refuse(const struct host_site *site, const struct tpu_pod *pod, struct err *err)
 {
     scoped(arena) struct arena arena = {0};
     const struct tpu_name *name = &site->pod;
@@ -95,7 +95,7 @@ int site_refuse(const struct site *site, const struct tpu_pod *pod, struct err *
     return phase == TPU_COMING ? err_hint(err, "'muster run' waits until it is ready") : -1;
 }
 
-int site_enter(struct site *site, const struct tpu_pod *pod, bool is_new, struct err *err)
+int site_enter(struct host_site *site, const struct tpu_pod *pod, bool is_new, struct err *err)
 {
     const json_t *node = json_keep(site->arena, pod->node);
     struct strs names = tpu_addresses(site->arena, node, true);
@@ -121,7 +121,7 @@ int site_enter(struct site *site, const struct tpu_pod *pod, bool is_new, struct
     return 0;
 }
 
-int site_look(struct arena *arena, struct site *site, struct tpu_pod *pod, struct err *err)
+int site_look(struct arena *arena, struct host_site *site, struct tpu_pod *pod, struct err *err)
 {
     struct tpu_name there = site->pod;
     struct tpu_pod moved;
@@ -140,7 +140,7 @@ int site_look(struct arena *arena, struct site *site, struct tpu_pod *pod, struc
     return 0;
 }
 
-static int reach(struct site *site, bool waits, int64_t deadline, struct err *err)
+static int reach(struct host_site *site, bool waits, int64_t deadline, struct err *err)
 {
     const char *told = NULL;
 
@@ -171,17 +171,17 @@ static int reach(struct site *site, bool waits, int64_t deadline, struct err *er
     return 0;
 }
 
-int site_reach(struct site *site, struct err *err)
+int site_reach(struct host_site *site, struct err *err)
 {
     return reach(site, false, NEVER, err);
 }
 
-int site_await(struct site *site, int64_t deadline, struct err *err)
+int site_await(struct host_site *site, int64_t deadline, struct err *err)
 {
     return reach(site, true, deadline, err);
 }
 
-const char *site_loss(struct arena *arena, struct site *site)
+const char *site_loss(struct arena *arena, struct host_site *site)
 {
     scoped(err) struct err unknown = {0};
     struct tpu_pod pod;

@@ -5,7 +5,7 @@
 #include "model/job.h"
 #include "target/hosts/fleet.h"
 
-struct site {
+struct host_site {
     struct arena *arena;
     struct report *report;
     const char *name; /* as --target says it */
@@ -26,13 +26,13 @@ bool site_is_named(const char *target);
 
 /* Reads a tpu:// or ssh:// target. No I/O. */
 int site_open(struct arena *arena, const struct destination *destination, struct report *report,
-              struct site *site, struct err *err);
+              struct host_site *site, struct err *err);
 
 /* Whether the job is to have a supervisor on this machine. */
-bool site_supervises(const struct site *site, const struct job *job);
+bool site_supervises(const struct host_site *site, const struct job *job);
 
 /* The directory, in muster's state, of what this machine keeps about the pod as it was named. */
-char *site_shelf(struct arena *arena, const struct site *site);
+char *site_shelf(struct arena *arena, const struct host_site *site);
 
 /* The label of a pod that --recover asked for, and its file on the shelf. */
 #define RECOVERED_LABEL "muster-recovered"
@@ -42,24 +42,24 @@ char *site_shelf(struct arena *arena, const struct site *site);
 const char *site_recovered_from(const struct tpu_pod *pod);
 
 /* The other zone that --recover last asked for the pod in, or NULL. */
-const char *site_moved_to(struct arena *arena, const struct site *site);
+const char *site_moved_to(struct arena *arena, const struct host_site *site);
 
-struct google *site_google(struct site *site, struct err *err);
+struct google *site_google(struct host_site *site, struct err *err);
 
 /* Reads what there is of the pod, in the zone that it has moved to if it has. */
-int site_look(struct arena *arena, struct site *site, struct tpu_pod *pod, struct err *err);
+int site_look(struct arena *arena, struct host_site *site, struct tpu_pod *pod, struct err *err);
 
 /* Fills in the fleet, unless that has been done. A pod must be ready. */
-int site_reach(struct site *site, struct err *err);
+int site_reach(struct host_site *site, struct err *err);
 
 /* As site_reach(), but waits for a pod that is queued or starting. ERR_TIMEOUT at the deadline. */
-int site_await(struct site *site, int64_t deadline, struct err *err);
+int site_await(struct host_site *site, int64_t deadline, struct err *err);
 
 /* Logs in to a ready pod's hosts. `is_new`: it may be booting. */
-int site_enter(struct site *site, const struct tpu_pod *pod, bool is_new, struct err *err);
+int site_enter(struct host_site *site, const struct tpu_pod *pod, bool is_new, struct err *err);
 
 /* Fails for a pod that is not ready, and says what to do. */
-int site_refuse(const struct site *site, const struct tpu_pod *pod, struct err *err);
+int site_refuse(const struct host_site *site, const struct tpu_pod *pod, struct err *err);
 
 /* If the pod that was reached is known to be no more, says what became of it. Otherwise NULL. */
-const char *site_loss(struct arena *arena, struct site *site);
+const char *site_loss(struct arena *arena, struct host_site *site);

@@ -28,7 +28,7 @@ static int count_hosts(struct arena *arena, const json_t *settings, size_t *host
     return 0;
 }
 
-static int size_up_supervised(struct site *site, struct job *job, enum submit_mode mode,
+static int size_up_supervised(struct host_site *site, struct job *job, enum submit_mode mode,
                               size_t *hosts, struct err *err)
 {
     struct arena *arena = site->arena;
@@ -51,7 +51,8 @@ static int size_up_supervised(struct site *site, struct job *job, enum submit_mo
     return err_hint(err, "submit again when it is ready");
 }
 
-static int size_up_pod(struct site *site, enum submit_mode mode, size_t *hosts, struct err *err)
+static int size_up_pod(struct host_site *site, enum submit_mode mode, size_t *hosts,
+                       struct err *err)
 {
     struct arena *arena = site->arena;
     struct tpu_pod pod;
@@ -74,7 +75,7 @@ static int size_up_pod(struct site *site, enum submit_mode mode, size_t *hosts, 
     return 0;
 }
 
-int sizing_fit(struct site *site, struct job *job, enum submit_mode mode, struct err *err)
+int sizing_fit(struct host_site *site, struct job *job, enum submit_mode mode, struct err *err)
 {
     size_t hosts = site->fleet.len;
 

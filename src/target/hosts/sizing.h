@@ -6,4 +6,4 @@
 
 /* Checks the job's settings for hosts and sizes it. For a real submit, enters a pod that is ready.
  */
-int sizing_fit(struct site *site, struct job *job, enum submit_mode mode, struct err *err);
+int sizing_fit(struct host_site *site, struct job *job, enum submit_mode mode, struct err *err);

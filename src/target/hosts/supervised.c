@@ -16,7 +16,7 @@
 /* A supervisor that keeps dying is not started again and again. */
 #define REVIVALS_MAX 5
 
-void supervised_open(struct site *site, const struct target *outer, struct supervised *self)
+void supervised_open(struct host_site *site, const struct target *outer, struct supervised *self)
 {
     struct target_request request = {site->arena, &(struct destination){0}, site->report};
     struct target *records = local_open_shelf(&request, site_shelf(site->arena, site));

@@ -6,12 +6,12 @@
 #include "target/target.h"
 
 struct supervised {
-    struct site *site;
+    struct host_site *site;
     struct target *records; /* the local target, over the pod's shelf */
 };
 
 /* `outer` is the target whose name errors should give. */
-void supervised_open(struct site *site, const struct target *outer, struct supervised *self);
+void supervised_open(struct host_site *site, const struct target *outer, struct supervised *self);
 
 bool supervised_has(const struct supervised *self, const char *name);
 

@@ -47,8 +47,8 @@ void survey_warn(const struct host_reports *reports, struct report *report)
     }
 }
 
-int survey_find(struct arena *arena, struct site *site, const char *name, struct sighting *seen,
-                struct err *err)
+int survey_find(struct arena *arena, struct host_site *site, const char *name,
+                struct sighting *seen, struct err *err)
 {
     if (site_reach(site, err) < 0 ||
         survey_jobs(arena, &site->fleet, name, &seen->reports, err) < 0)

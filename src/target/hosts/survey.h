@@ -23,8 +23,8 @@ struct sighting {
 };
 
 /* Reaches the site and finds a job there, even an expired one. ERR_NOT_FOUND if there is none. */
-int survey_find(struct arena *arena, struct site *site, const char *name, struct sighting *seen,
-                struct err *err);
+int survey_find(struct arena *arena, struct host_site *site, const char *name,
+                struct sighting *seen, struct err *err);
 
 /* A job that has just been started on the first of these hosts. */
 struct sighting survey_of_start(struct arena *arena, const struct fleet *fleet, const json_t *job);
