@@ -1,5 +1,4 @@
 #include "ops/batch/batch.h"
-#include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/job_submit.h"
 

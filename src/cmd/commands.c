@@ -7,8 +7,6 @@
 #include "cmd/tpu.h"
 #include "target/hosts/recovery.h"
 
-#include <string.h>
-
 #define MUSTER_TPU_COMMAND(...) TPU_COMMAND("muster", "tpu ", __VA_ARGS__)
 
 /* In the order of the help. */

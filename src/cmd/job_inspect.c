@@ -1,5 +1,4 @@
 #include "base/fs.h"
-#include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
 #include "cmd/job.h"

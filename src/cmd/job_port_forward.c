@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
 #include "cmd/job.h"

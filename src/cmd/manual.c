@@ -5,9 +5,6 @@
 #include "cmd/console.h"
 #include "cmd/help.h"
 
-#include <stdio.h>
-#include <string.h>
-
 /* The part of muster(1) that no table holds. */
 extern const char manual_roff[];
 

@@ -6,7 +6,6 @@
 #include "cmd/commands.h"
 #include "cmd/console.h"
 #include "cmd/job.h"
-#include "model/names.h"
 
 #include <ctype.h>
 #include <stdio.h>

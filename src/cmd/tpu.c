@@ -2,12 +2,9 @@
 #include "cmd/tpu.h"
 
 #include "base/text.h"
-#include "client/google/google.h"
 #include "ops/config.h"
 #include "ops/tpu_config.h"
 #include "target/hosts/hosts.h"
-
-#include <string.h>
 
 #define TEXT(field) OPT_FIELD(struct tpu_args, field)
 #define SWITCH(field) TEXT(field), .implied = "true", .choices = WORDS("true", "false")

@@ -8,7 +8,6 @@
 #include "ops/tpu_config.h"
 #include "target/hosts/upload.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -9,8 +9,6 @@
 #include "model/inventory.h"
 #include "model/scopes.h"
 
-#include <string.h>
-
 /* The first GKE that attaches a TPU's extra networks by itself. */
 #define NETWORK_PROFILE_VERSION "1.34.1-gke.1829001"
 

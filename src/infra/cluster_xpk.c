@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "manifest/object.h"
 #include "manifest/queues.h"
-#include "model/gke_labels.h"
 
 #define HEAD_FLAVOR "cpu-user"
 

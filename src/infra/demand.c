@@ -6,8 +6,6 @@
 #include "infra/reserved.h"
 #include "infra/resources.h"
 
-#include <ctype.h>
-
 int check_excuse(struct site *site, const char *what, struct err *err)
 {
     if (err->kind != ERR_DENIED)

@@ -12,7 +12,6 @@
 #include "manifest/pathways_pods.h"
 #include "manifest/storage.h"
 #include "manifest/stored.h"
-#include "manifest/wrapper.h"
 #include "model/gke_labels.h"
 
 #include <stdio.h>

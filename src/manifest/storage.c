@@ -7,7 +7,6 @@
 #include "manifest/template.h"
 #include "model/names.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #define BUCKET_DRIVER "gcsfuse.csi.storage.gke.io"

@@ -1,3 +1,4 @@
+/* The tables of a cluster's flags. */
 #include "model/cluster.h"
 
 #define FIELD(field) OPT_FIELD(struct cluster_spec, field)

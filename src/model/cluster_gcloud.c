@@ -1,11 +1,7 @@
 #include "model/cluster_gcloud.h"
 
-#include "base/opt.h"
 #include "base/text.h"
 #include "model/gcloud_values.h"
-#include "model/names.h"
-
-#include <string.h>
 
 #define BOTH (GCLOUD_CLUSTER | GCLOUD_POOL)
 #define IP_ENDPOINT "controlPlaneEndpointsConfig.ipEndpointsConfig."

@@ -5,8 +5,6 @@
 #include "model/gke_labels.h"
 #include "model/quantity.h"
 
-#include <string.h>
-
 void pool_label(struct arena *arena, struct pool *pool, const char *key, const char *value)
 {
     if (value)

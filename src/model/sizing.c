@@ -1,6 +1,5 @@
 #include "model/sizing.h"
 
-#include "base/text.h"
 #include "model/gke_labels.h"
 
 static int follow_topology(const struct fitting *fitting, const struct pool_refs *pools,

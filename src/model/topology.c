@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-#include <string.h>
-
 /* Keeps the product of three axes within an int. */
 #define AXIS_MAX 1024
 

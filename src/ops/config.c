@@ -6,8 +6,6 @@
 #include "ops/gke_settings.h"
 #include "target/target.h"
 
-#include <string.h>
-
 #define CONFIG_VERSION 1
 
 char *config_path(struct arena *arena)

@@ -1,13 +1,12 @@
+/* Copying to workers, as a tar stream that a script of ours unpacks there. */
 #include "ops/copy.h"
 
 #include "base/crypto.h"
 #include "base/fs.h"
-#include "base/text.h"
 #include "image/tar.h"
 
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /*

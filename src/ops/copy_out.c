@@ -1,3 +1,4 @@
+/* Copying from workers, as a tar stream or the bytes of one file. */
 #include "ops/copy.h"
 
 #include "base/crypto.h"

@@ -7,9 +7,6 @@
 #include "model/names.h"
 #include "ops/config.h"
 
-#include <ctype.h>
-#include <string.h>
-
 static const struct part {
     const char *setting;
     const char *gcluster_key;

@@ -2,7 +2,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "infra/kind.h"
 #include "infra/reserved.h"
 #include "infra/resources.h"
 

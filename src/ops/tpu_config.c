@@ -6,8 +6,6 @@
 #include "base/text.h"
 #include "client/google/call.h"
 
-#include <string.h>
-
 #define BUCKET_SCHEME "gs://"
 
 /* The text of tpc_prelude.py. */

@@ -7,8 +7,6 @@
 #include "target/hosts/hosts.h"
 #include "target/hosts/script.h"
 
-#include <string.h>
-
 /* tpc's stop gives a script no time at all, and relaunch waits for this. */
 #define LAUNCH_GRACE "10s"
 

@@ -1,3 +1,4 @@
+/* gcluster's `job config`, which keeps three settings in gcluster's own file. */
 #include "base/text.h"
 #include "cmd/compat/gcluster.h"
 #include "cmd/console.h"

@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "manifest/custom/workload.h"
-#include "manifest/keys.h"
 #include "manifest/layout.h"
 #include "manifest/object.h"
 #include "manifest/wrapper.h"
+#include "model/names.h"
 
 #define TEMPLATES_SETTING "gke-custom-templates-path"
 

@@ -1,3 +1,4 @@
+/* The templates that `job gke-template-extract` writes. */
 #include "manifest/custom/custom.h"
 
 static const char jobset[] =
