@@ -20,8 +20,12 @@
 #define CHUNK (64 * KIB)
 #define LOGIN_OUTPUT_MAX (4 * MIB)
 #define OUTPUT_MAX (64 * MIB)
-#define SSH_FAILED 255
+#define SSH_FAILED 255 /* ssh's exit code for its own faults */
 #define DROPS_FORGIVEN 4
+
+/* Phrases in what ssh prints. */
+#define SAYS_DENIED "Permission denied"
+#define SAYS_UNKNOWN_HOST "Host key verification failed"
 
 /* GREETING ends what a login prints on each stream. FAREWELL tells a script's 255 from ssh's. */
 #define GREETING "muster-ready"
@@ -184,9 +188,9 @@ static bool worth_retrying(const struct session *self, const char *said)
 {
     const struct ssh_host *host = self->call.request.host;
 
-    if (strstr(said, "Host key verification failed"))
+    if (strstr(said, SAYS_UNKNOWN_HOST))
         return false;
-    if (strstr(said, "Permission denied"))
+    if (strstr(said, SAYS_DENIED))
         return clock_steady() < MAX(host->key_due, host->boot_due);
     /* A jump host drops some of many that connect at once, and a reused connection may be dead. */
     if (self->failures <= DROPS_FORGIVEN &&
@@ -203,34 +207,39 @@ static void trace(const struct session *self, const char *outcome)
                  (long long)(clock_steady() - self->started));
 }
 
+static void explain_failure(const char *said, const char *cause, struct err *error)
+{
+    bool refused = strstr(said, SAYS_DENIED) || strstr(said, SAYS_UNKNOWN_HOST) ||
+                   strstr(said, "Too many authentication failures");
+
+    err_set(error, refused ? ERR_DENIED : ERR_UNAVAILABLE, "%s", cause);
+    if (strstr(said, "HAS CHANGED"))
+        err_hint(error, "the host's key is not the one on record, so it may be another machine");
+    else if (strstr(said, SAYS_UNKNOWN_HOST))
+        err_hint(error, "connect once with ssh itself, to check and accept the host's key");
+    else if (strstr(said, SAYS_DENIED))
+        err_hint(error, "check the user's name; a key with a passphrase must be in ssh-agent");
+}
+
+/* Plans another try, or ends the call. `otherwise` is the cause if ssh has given none. */
 static void fail_to_connect(struct session *self, const char *otherwise)
 {
     scoped(arena) struct arena arena = {0};
     const char *said = buf_copy(&arena, &self->held[SSH_ERR]);
-    struct err *error = &self->call.error;
     const char *cause = text_or(last_line(&arena, said), otherwise);
-    bool refused = strstr(said, "Permission denied") ||
-                   strstr(said, "Host key verification failed") ||
-                   strstr(said, "Too many authentication failures");
 
     hang_up(self);
     trace(self, cause);
     self->failures++;
-    if (worth_retrying(self, said)) {
-        self->due = clock_steady() + (50 << MIN(self->failures, 6)) + random_below(100);
-        self->greeted[SSH_ERR] = false;
-        buf_truncate(&self->held[SSH_OUT], 0);
-        buf_truncate(&self->held[SSH_ERR], 0);
+    if (!worth_retrying(self, said)) {
+        explain_failure(said, cause, &self->call.error);
+        finish(self);
         return;
     }
-    err_set(error, refused ? ERR_DENIED : ERR_UNAVAILABLE, "%s", cause);
-    if (strstr(said, "HAS CHANGED"))
-        err_hint(error, "the host's key is not the one on record, so it may be another machine");
-    else if (strstr(said, "Host key verification failed"))
-        err_hint(error, "connect once with ssh itself, to check and accept the host's key");
-    else if (strstr(said, "Permission denied"))
-        err_hint(error, "check the user's name; a key with a passphrase must be in ssh-agent");
-    finish(self);
+    self->due = clock_steady() + (50 << MIN(self->failures, 6)) + random_below(100);
+    self->greeted[SSH_ERR] = false;
+    buf_truncate(&self->held[SSH_OUT], 0);
+    buf_truncate(&self->held[SSH_ERR], 0);
 }
 
 /* Sets the call's error if the host has printed more than can be kept. */

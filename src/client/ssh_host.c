@@ -5,7 +5,6 @@
 #include "base/path.h"
 #include "base/text.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -20,11 +19,7 @@
 
 bool ssh_name_is_plain(const char *text)
 {
-    for (const char *at = text; *at; at++) {
-        if (!isalnum((unsigned char)*at) && !strchr("._-:@%", *at))
-            return false;
-    }
-    return *text && *text != '-';
+    return text_made_of(text, DIGITS LOWER UPPER "._-:@%") && *text != '-';
 }
 
 int ssh_host_parse(struct arena *arena, const char *text, struct ssh_host *host, struct err *err)
@@ -58,10 +53,10 @@ static int read_timeout(int64_t *timeout, struct err *err)
 
 int64_t ssh_timeout(void)
 {
-    scoped(err) struct err told_by_ssh_host_words = {0};
+    scoped(err) struct err ignored = {0}; /* ssh_host_words() reports a bad value */
     int64_t timeout;
 
-    read_timeout(&timeout, &told_by_ssh_host_words);
+    read_timeout(&timeout, &ignored);
     return timeout;
 }
 

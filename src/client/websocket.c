@@ -212,6 +212,18 @@ static void take_refusal(struct session *self)
         self->socket.call.done = true;
 }
 
+static void take_silence(struct session *self)
+{
+    struct http_call *call = &self->socket.call;
+
+    if (self->wire->error.kind)
+        err_copy(&call->error, &self->wire->error);
+    else
+        easy_error(call->request.url, CURLE_GOT_NOTHING, "it did not answer", &call->error);
+    call->done = true;
+    http_trace(call, self->dialled);
+}
+
 static void read_reply(struct session *self)
 {
     scoped(arena) struct arena scratch = {0};
@@ -221,13 +233,8 @@ static void read_reply(struct session *self)
     bool is_all = self->wire->ended || incoming->len > REPLY_MAX || clock_steady() >= self->due;
 
     if (!blank) {
-        call->done = is_all;
-        if (is_all && self->wire->error.kind)
-            err_copy(&call->error, &self->wire->error);
-        else if (is_all)
-            easy_error(call->request.url, CURLE_GOT_NOTHING, "it did not answer", &call->error);
         if (is_all)
-            http_trace(call, self->dialled);
+            take_silence(self);
         return;
     }
 
@@ -253,7 +260,10 @@ static void queue(struct session *self, uint8_t opcode, const char *data, size_t
                           &(struct wslay_event_msg){opcode, (const uint8_t *)data, len});
 }
 
-/* A server that waits for a command to take its input reads no pings, and is none the worse. */
+/*
+ * A ping counts as missed only if we are reading, and the server has read all our messages: one
+ * that waits for a command to take its input cannot get to the ping.
+ */
 static void ping(struct session *self, bool listening)
 {
     struct http_call *call = &self->socket.call;

@@ -14,5 +14,8 @@ struct wire {
 /* Releasing `arena` closes it. */
 struct wire *wire_open(struct arena *arena, const char *url, const struct http_route *route);
 
-/* As websocket_step(). */
+/*
+ * Connects, sends and receives what it can, and sets what `channel` waits for. It reads nothing
+ * while that is full. Returns whether anything happened.
+ */
 bool wire_step(struct wire *wire, struct channel *channel);
