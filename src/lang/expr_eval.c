@@ -53,14 +53,20 @@ static bool eval_number(struct evaluator *run, const struct expr *expr, double *
 {
     const json_t *value = eval(run, expr);
 
-    return (value && value_to_number(value, number, run->err) == 0) || blame(run, expr);
+    if (value && value_to_number(value, number, run->err) == 0)
+        return true;
+    blame(run, expr);
+    return false;
 }
 
 static bool eval_bool(struct evaluator *run, const struct expr *expr, bool *truth)
 {
     const json_t *value = eval(run, expr);
 
-    return (value && value_to_bool(value, truth, run->err) == 0) || blame(run, expr);
+    if (value && value_to_bool(value, truth, run->err) == 0)
+        return true;
+    blame(run, expr);
+    return false;
 }
 
 static json_t *look_up(struct evaluator *run, const json_t *object, const char *key,
@@ -163,30 +169,44 @@ static json_t *calculate(struct evaluator *run, const char *sign, double a, doub
     return NULL;
 }
 
+/* && and || look no further than the operand that decides. */
+static json_t *eval_logic(struct evaluator *run, const struct expr *expr)
+{
+    bool deciding = text_is(expr->name, "||"), truth = false;
+
+    vec_each (operand, &expr->parts) {
+        if (!eval_bool(run, *operand, &truth))
+            return NULL;
+        if (truth == deciding)
+            break;
+    }
+    return json_boolean(truth);
+}
+
+static json_t *eval_equality(struct evaluator *run, const struct expr *expr)
+{
+    const json_t *left = spend(run, eval(run, expr->parts.items[0]));
+    const json_t *right = left ? eval(run, expr->parts.items[1]) : NULL;
+
+    return right ? json_boolean(json_equal(left, right) == text_is(expr->name, "==")) : NULL;
+}
+
 static json_t *eval_operator(struct evaluator *run, const struct expr *expr)
 {
-    const struct expr *left = expr->parts.items[0], *right = expr->parts.items[1];
+    struct expr *const *operands = expr->parts.items;
     const char *sign = expr->name;
     double a = 0, b = 0;
     bool truth = false;
 
     if (text_is(sign, "!"))
-        return eval_bool(run, left, &truth) ? json_boolean(!truth) : NULL;
-    if (!right)
-        return eval_number(run, left, &a) ? value_of_number(run->arena, -a) : NULL;
-    if (*sign == '&' || *sign == '|') {
-        if (!eval_bool(run, left, &truth) ||
-            (truth == (*sign == '&') && !eval_bool(run, right, &truth)))
-            return NULL;
-        return json_boolean(truth);
-    }
-    if (*sign == '=' || *sign == '!') {
-        const json_t *first = spend(run, eval(run, left)),
-                     *second = first ? eval(run, right) : NULL;
-
-        return second ? json_boolean(json_equal(first, second) == (*sign == '=')) : NULL;
-    }
-    if (!eval_number(run, left, &a) || !eval_number(run, right, &b))
+        return eval_bool(run, operands[0], &truth) ? json_boolean(!truth) : NULL;
+    if (expr->parts.len == 1)
+        return eval_number(run, operands[0], &a) ? value_of_number(run->arena, -a) : NULL;
+    if (text_among(sign, WORDS("&&", "||")))
+        return eval_logic(run, expr);
+    if (text_among(sign, WORDS("==", "!=")))
+        return eval_equality(run, expr);
+    if (!eval_number(run, operands[0], &a) || !eval_number(run, operands[1], &b))
         return NULL;
     return calculate(run, sign, a, b);
 }

@@ -111,14 +111,17 @@ static struct expr *parse_number(struct parser *parser)
     return literal(parser, value_of_number(parser->arena, number), at);
 }
 
+/* Sets the error and returns true if a 'for' expression comes next. */
 static bool refuse_for(struct parser *parser)
 {
     skip_space(parser);
 
     size_t at = parser->at;
 
-    if (text_is(parser_word(parser), "for") && parser_word(parser))
-        return !parser_fail(parser, at, "muster does not evaluate 'for' expressions");
+    if (text_is(parser_word(parser), "for") && parser_word(parser)) {
+        parser_fail(parser, at, "muster does not evaluate 'for' expressions");
+        return true;
+    }
     parser->at = at;
     return false;
 }

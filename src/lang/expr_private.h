@@ -48,4 +48,5 @@ struct function {
     json_t *(*call)(const struct function_call *call, struct err *err);
 };
 
+/* Returns NULL, with a hint, if there is none of that name. */
 const struct function *function_find(const char *name, struct err *err);

@@ -155,8 +155,9 @@ static int order(struct gotmpl_call *call, struct err *err)
                                  : (json_number_value(a) > json_number_value(b)) -
                                        (json_number_value(a) < json_number_value(b));
 
-    return give(call, json_boolean(sign == 0 ? call->name[1] == 'e'
-                                             : (sign < 0) == (call->name[0] == 'l')));
+    if (sign == 0)
+        return give(call, json_boolean(text_among(call->name, WORDS("le", "ge"))));
+    return give(call, json_boolean((sign < 0) == text_among(call->name, WORDS("lt", "le"))));
 }
 
 static int print_to(struct buf *out, struct gotmpl_host *host, const struct gotmpl_call *call,

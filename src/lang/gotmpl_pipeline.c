@@ -31,6 +31,7 @@ const char *gotmpl_scan_name(struct scanner *in)
     return arena_strndup(in->set->arena, start, (size_t)(in->at - start));
 }
 
+/* Appends a code point as UTF-8. */
 static void put_character(struct buf *out, unsigned long code)
 {
     int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;

@@ -86,6 +86,7 @@ bool gotmpl_at_close(const struct scanner *in);
 /* Takes a name, which may be empty. */
 const char *gotmpl_scan_name(struct scanner *in);
 
+/* Takes a string in any of Go's three quotes, or returns NULL with the error set. */
 const json_t *gotmpl_scan_string(struct scanner *in);
 
 /* Parses up to a closing delimiter or parenthesis. `most` variables may be declared. */
