@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.every_command import commands_under
+from support.help_text import commands_under, section
 
 
 def plan(muster, *words, **options):
@@ -30,7 +30,7 @@ def test_every_command_has_help_with_an_example(muster):
         text = muster(*words, "--help").out
         if "Commands:" not in text:
             assert text.startswith(f"Usage: muster {' '.join(words)} ")
-            assert "muster " in text.partition("Example:\n")[2].partition("\n\n")[0]
+            assert "muster " in section(text, "Example")
         assert max(map(len, text.splitlines())) <= 80, words
     assert muster("help", "job", "logs").out == muster("job", "logs", "-h").out
     assert "Commands:" in muster(code=2).err

@@ -13,8 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import eventually
-from support.every_command import OFFLINE, ONLINE, STAND_INS, commands_under, words_of, write_inputs
+from support.every_command import OFFLINE, ONLINE, STAND_INS, words_of, write_inputs
 from support.google.identity import openssl
+from support.help_text import commands_under
 from support.hostile import FAULTS, LOGIN, TOKEN, Hostile, loopback_tls, silence
 from support.proxy import Misbehave, Reply
 

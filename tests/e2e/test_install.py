@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support import ROOT
+from support.help_text import commands_under, section
 from support.runner import Result
 
 
@@ -55,15 +56,13 @@ def test_each_manual_page_is_well_formed_and_has_what_help_has(muster):
         shown = run("mandoc", "-Tascii", "-Owidth=1000", folder / f"{name}.1").out
         return " ".join(re.sub(".\b", "", shown).split())
 
-    listed = muster("--help").out.partition("Commands:\n")[2].partition("\n\n")[0]
-    names = re.findall(r"^  (\S+(?: \S+)*)", listed, re.M)
-    assert {"job logs", "xpk"} <= set(names)
-    for name in names:
-        title, text = f"muster-{name.replace(' ', '-')}", muster(*name.split(), "--help").out
+    commands = commands_under(muster)
+    assert ["job", "logs"] in commands and ["xpk"] in commands
+    for words in commands:
+        title, text = "-".join(["muster", *words]), muster(*words, "--help").out
         shown = page(title)
         assert f"{title}(1)" in page("muster")
-        if "Example:\n" in text:
-            example = text.partition("Example:\n")[2].partition("\n\n")[0]
+        if example := section(text, "Example"):
             assert " ".join(example.split()) in shown
             assert not [flag for flag in re.findall(r"--[a-z-]+", text) if flag not in shown]
 

@@ -10,6 +10,7 @@ from support import ROOT, eventually
 from support.blueprints import names
 from support.builder import write_files
 from support.google import PROJECT, REGION, ZONE
+from support.help_text import commands_under, section
 
 PAGES = {path.name: path for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
 COMMAND = r"(?:muster|gcluster|xpk|tpc) [a-z-]"
@@ -46,15 +47,13 @@ def shown_on(page):
     return shown_in(PAGES[page].read_text())
 
 
-def help_examples(muster, *program):
-    listed = muster(*program, "--help").out.partition("Commands:\n")[2].partition("\n\n")[0]
-    for name in re.findall(r"^  (\S+(?: \S+)*)", listed, re.M):
-        text = muster(*program, *name.split(), "--help").out
-        if "Commands:\n" in text:
-            yield from help_examples(muster, name)
+def help_examples(muster, *topic):
+    for words in commands_under(muster, *topic):
+        text = muster(*words, "--help").out
+        if section(text, "Commands"):
+            yield from help_examples(muster, *words)
         else:
-            example = text.partition("Example:\n")[2].partition("\n\n")[0]
-            yield from shown_in(re.sub("^", "  ", example, flags=re.M))
+            yield from shown_in(re.sub("^", "  ", section(text, "Example"), flags=re.M))
 
 
 # What a line may lack when it is run out of nowhere. Its words have been accepted by then.

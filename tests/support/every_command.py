@@ -1,7 +1,5 @@
 """Words that make each command do its work. A test fails if a command has no row here."""
 
-import re
-
 from support.blueprints import network, write_blueprint
 
 KUBE = "--target kube"
@@ -84,12 +82,6 @@ ONLINE = {
 
 # They turn other tools' words into calls of the commands above.
 STAND_INS = {"gcluster", "tpc", "xpk"}
-
-
-def commands_under(muster, *topic):
-    """The words of each command that the help lists."""
-    listed = muster(*topic, "--help").out.partition("Commands:\n")[2].partition("\n\n")[0]
-    return [[*topic, *name.split()] for name in re.findall(r"^  (\S+(?: \S+)*)", listed, re.M)]
 
 
 def words_of(command, server=""):
