@@ -34,6 +34,7 @@ def test_each_kind_of_word_is_completed(muster, jobs):
         "muster job list --status Su": ["Suspended", "Succeeded"],
         "muster job list --status=F": ["--status=Failed"],
         "muster run -t ku": ["kube", "kube:"],
+        "muster run -t kube:": [],
         "muster run --compute-type v6": ["v6e-"],
         "muster run --compute-type v5e-1": ["v5e-1", "v5e-16", "v5e-128"],
         "muster cluster create --device-type h200": ["h200-141gb-8"],
@@ -53,6 +54,7 @@ def test_each_kind_of_word_is_completed(muster, jobs):
         "muster nonsense --name=": [],
         "muster": [],
         "/opt/bin/gcluster dep": ["deploy"],
+        "xpk workload create --tpu-t": ["--tpu-type"],
         "muster tpc upload+": ["upload+launch"],
     }.items():
         assert sorted(offered(muster, line)) == sorted(expected), line
@@ -113,6 +115,7 @@ def test_a_real_shell_completes(muster, jobs, shell):
             "job list --status=Ru\t": "job list --status=Running ",
             "run --compute-type v6\t25\t": "run --compute-type v6e-256 ",
             "run --target gk\t": "run --target gke://",
+            "run --target kube:\t": "run --target kube:",
             "run --file=my-j\t": "run --file=my-job.yaml ",
             "run --build-context my\t": "run --build-context my-code/",
         }.items():

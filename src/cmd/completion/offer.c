@@ -26,7 +26,10 @@ struct search {
 
 static void add(struct search *self, const char *word, const char *description)
 {
-    if (text_starts(word, self->typed))
+    const char *rest = text_after(word, self->typed);
+
+    /* A beginning such as "kube:" is no whole word, and shells would end it as one. */
+    if (rest && (*rest || !(text_ends(word, ":") || text_ends(word, "/"))))
         pairs_set(self->arena, &self->offer.words,
                   arena_printf(self->arena, "%s%s", self->lead, word), text_or(description, ""));
 }
