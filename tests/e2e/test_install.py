@@ -33,6 +33,7 @@ def test_links_are_made_only_on_request(muster, install):
     install("xpk")
     assert run(muster.cwd / "bin/xpk", "--help").out.startswith("Usage: xpk ")
     assert (muster.cwd / "share/bash-completion/completions/xpk").read_text().endswith(" xpk\n")
+    assert (muster.cwd / "share/man/man1/xpk.1").read_text() == ".so man1/muster-xpk.1\n"
     assert "'sbatch' is none of" in install("sbatch", code=1).err
 
 
