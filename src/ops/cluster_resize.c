@@ -125,9 +125,8 @@ static int resize_slices(struct resizing *self, struct err *err)
     const struct pool *first = self->pools.items;
     int slice_hosts =
         first->kind == SHAPE_TPU ? MAX(topology_chips(first->slice) / first->chips, 1) : 0;
-    int hosts = cluster_spec_has(spec, "num-nodes") ? spec->num_nodes
-                : slice_hosts                       ? slice_hosts
-                                                    : first->nodes;
+    int usual_hosts = slice_hosts ? slice_hosts : first->nodes;
+    int hosts = cluster_spec_has(spec, "num-nodes") ? spec->num_nodes : usual_hosts;
     int slices = cluster_spec_has(spec, "num-slices") ? spec->num_slices : (int)self->pools.len;
 
     if (slice_hosts && hosts && hosts != slice_hosts)
@@ -226,30 +225,41 @@ static int64_t new_quota(const struct resizing *self, int64_t old)
                : old;
 }
 
+/* Appends the queue's quotas of the workers' resource. Returns whether it has any. */
+static bool add_quotas(const struct resizing *self, const json_t *queue, const json_t *flavors,
+                       json_t *quotas)
+{
+    const char *resource = shape_resource(self->pools.items->kind);
+    size_t before = json_array_size(quotas);
+
+    json_each (group, json_at(queue, "spec", "resourceGroups")) {
+        json_each (flavor, json_at(group, "flavors")) {
+            json_t *quota = json_where(json_at(flavor, "resources"), "name", resource);
+
+            if (quota && serves(self, flavors, json_text(flavor, "name")))
+                json_array_append(quotas, quota);
+        }
+    }
+    return json_array_size(quotas) > before;
+}
+
 static int resize_queue(struct resizing *self, const char *api, struct err *err)
 {
     struct arena *arena = self->arena;
-    const struct pool *pool = self->pools.items;
-    const char *resource = shape_resource(pool->kind);
+    const char *resource = shape_resource(self->pools.items->kind);
     const json_t *queues =
-                     read_object(self, arena_printf(arena, "/apis/%s/clusterqueues", api), err),
-                 *flavors, *holder = NULL;
+        read_object(self, arena_printf(arena, "/apis/%s/clusterqueues", api), err);
+    const json_t *flavors =
+        queues ? read_object(self, arena_printf(arena, "/apis/%s/resourceflavors", api), err)
+               : NULL;
     json_t *quotas = json_own(arena, json_array());
+    const json_t *holder = NULL;
 
-    if (!queues ||
-        !(flavors = read_object(self, arena_printf(arena, "/apis/%s/resourceflavors", api), err)))
+    if (!flavors)
         return err_catch(err, ERR_NOT_FOUND) ? 0 : -1;
     json_each (queue, json_at(queues, "items")) {
-        json_each (group, json_at(queue, "spec", "resourceGroups")) {
-            json_each (flavor, json_at(group, "flavors")) {
-                json_t *quota = json_where(json_at(flavor, "resources"), "name", resource);
-
-                if (quota && serves(self, flavors, json_text(flavor, "name"))) {
-                    json_array_append(quotas, quota);
-                    holder = queue;
-                }
-            }
-        }
+        if (add_quotas(self, queue, flavors, quotas))
+            holder = queue;
     }
     if (json_array_size(quotas) > 1)
         report_warning(self->site->report,
