@@ -91,10 +91,22 @@ static int read_exports(struct reader *self, const char *text, struct err *err)
     return 0;
 }
 
-static int read_switch(const char *text, bool *on)
+/* No shell reads a directive, and a directory that is named ~ or $HOME is a trap. */
+static int read_pattern(struct reader *self, const char *text, struct err *err)
 {
-    *on = text_among(text, WORDS("true", "yes", "")) || text_int_or(text, 0);
-    return 0;
+    const char *variable = strchr(text, '$');
+
+    if (strchr(text, '/') && (*text == '~' || (variable && strchr(variable, '/')))) {
+        err_usage(err, "'%s' is taken as it is, with no ~ or $ expanded", text);
+        return err_hint(err, "write the directory out; %%u is the user's name");
+    }
+    if (variable)
+        vec_push(
+            self->arena, &self->sbatch->notices,
+            arena_printf(self->arena,
+                         "the $ in '%s' is not expanded; %%j is the job, and %%a an array's index",
+                         text));
+    return sbatch_check_pattern(text, err);
 }
 
 /* What a memory option's amount is for, or -1 for any other option. */
@@ -156,13 +168,19 @@ static int read_value(struct reader *self, const struct opt *opt, const char *te
         {"gpus-per-task", .gpus = &sbatch->gpus_per_task},
         {"job-name", .text = &sbatch->job_name},
         {"chdir", .text = &sbatch->chdir},
+        {"partition", .text = &sbatch->partition},
+        {"account", .text = &sbatch->account},
+        {"qos", .text = &sbatch->qos},
+        {"gpu-bind", .text = &sbatch->gpu_bind},
         {"output", .pattern = &sbatch->output},
         {"error", .pattern = &sbatch->error},
         {"input", .pattern = &sbatch->input},
     };
 
-    if (text_is(opt->name, "wait"))
-        return read_switch(text, &sbatch->wait);
+    if (text_is(opt->name, "wait")) {
+        sbatch->wait = text_among(text, WORDS("true", "yes", "")) || text_int_or(text, 0);
+        return 0;
+    }
     if (!*text)
         return err_usage(err, "needs a value");
     for (size_t i = 0; i < ARRAY_LEN(plain); i++) {
@@ -173,7 +191,7 @@ static int read_value(struct reader *self, const struct opt *opt, const char *te
         if (plain[i].gpus)
             return read_gpus(self, text, plain[i].gpus, err);
         if (plain[i].pattern)
-            return sbatch_check_pattern(*plain[i].pattern = text, err);
+            return read_pattern(self, *plain[i].pattern = text, err);
         *plain[i].text = text;
         return 0;
     }
@@ -188,9 +206,11 @@ static int heed(struct reader *self, const struct directive *directive, struct e
         err_usage(err, "is not supported");
         return err_hint(err, "to run the job without it, give --ignore-unknown-flags");
     }
-    if (!opt->traits)
-        return read_value(self, opt, directive->value, err);
-    note_idle(self, arena_printf(self->arena, "--%s", opt->name));
+    if ((!opt->traits || (opt->traits & SBATCH_ECHOED && *directive->value)) &&
+        read_value(self, opt, directive->value, err) < 0)
+        return -1;
+    if (opt->traits && !(text_is(opt->name, "gpu-bind") && text_is(directive->value, "none")))
+        note_idle(self, arena_printf(self->arena, "--%s", opt->name));
     return 0;
 }
 

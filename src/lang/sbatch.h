@@ -24,6 +24,7 @@ struct sbatch {
     int64_t time_limit;
     const char *output, *error, *input; /* patterns */
     const char *chdir;
+    const char *partition, *account, *qos, *gpu_bind; /* only for the script's variables */
     bool append, wait;
     struct strs exports; /* NAME=VALUE, or the NAME of a variable of the caller's */
 

@@ -1,5 +1,4 @@
-/* The options of sbatch. Those that do nothing here are listed too: they decide what a prefix
- * means. */
+/* The options of sbatch. Idle ones are listed too, as they decide what a prefix means. */
 #include "lang/sbatch_private.h"
 
 #include "base/text.h"
@@ -10,6 +9,7 @@
 #define IDLE TAKES("VALUE"), .traits = SBATCH_IDLE
 #define IDLE_OPTIONAL IDLE, .implied = "yes"
 #define IDLE_SWITCH .traits = SBATCH_IDLE
+#define ECHOED TAKES("VALUE"), .traits = SBATCH_ECHOED
 #define UNSUPPORTED TAKES("VALUE"), .traits = SBATCH_UNSUPPORTED
 
 const struct opt sbatch_flags[] = {
@@ -43,7 +43,7 @@ const struct opt sbatch_flags[] = {
     {"tres-per-task", UNSUPPORTED},
     {"hold", .letter = 'H', .traits = SBATCH_UNSUPPORTED},
     {"test-only", .traits = SBATCH_UNSUPPORTED},
-    {"account", IDLE, .letter = 'A'},
+    {"account", ECHOED, .letter = 'A'},
     {"acctg-freq", IDLE},
     {"batch", IDLE},
     {"bb", IDLE},
@@ -64,7 +64,7 @@ const struct opt sbatch_flags[] = {
     {"extra", IDLE},
     {"extra-node-info", IDLE, .letter = 'B'},
     {"gid", IDLE},
-    {"gpu-bind", IDLE},
+    {"gpu-bind", ECHOED},
     {"gpu-freq", IDLE},
     {"gres-flags", IDLE},
     {"hint", IDLE},
@@ -80,12 +80,12 @@ const struct opt sbatch_flags[] = {
     {"nodelist", IDLE, .letter = 'w'},
     {"ntasks-per-core", IDLE},
     {"ntasks-per-socket", IDLE},
-    {"partition", IDLE, .letter = 'p',
+    {"partition", ECHOED, .letter = 'p',
      .help = "skipped with a notice, as are --account, --mail-type and the rest"},
     {"power", IDLE},
     {"prefer", IDLE},
     {"profile", IDLE},
-    {"qos", IDLE, .letter = 'q'},
+    {"qos", ECHOED, .letter = 'q'},
     {"segment", IDLE},
     {"signal", IDLE},
     {"sockets-per-node", IDLE},
@@ -106,6 +106,7 @@ const struct opt sbatch_flags[] = {
     {"propagate", IDLE_OPTIONAL},
     {"resv-ports", IDLE_OPTIONAL},
     {"contiguous", IDLE_SWITCH},
+    {"consolidate-segments", IDLE_SWITCH},
     {"ignore-pbs", IDLE_SWITCH},
     {"no-requeue", IDLE_SWITCH},
     {"overcommit", IDLE_SWITCH, .letter = 'O'},
@@ -115,6 +116,7 @@ const struct opt sbatch_flags[] = {
     {"reboot", IDLE_SWITCH},
     {"requeue", IDLE_SWITCH},
     {"spread-job", IDLE_SWITCH},
+    {"spread-segments", IDLE_SWITCH},
     {"stepmgr", IDLE_SWITCH},
     {"use-min-nodes", IDLE_SWITCH},
     {0},
@@ -123,6 +125,7 @@ const struct opt sbatch_flags[] = {
 /* On a command line, these names are muster's own. */
 static const struct opt script_only[] = {
     {"array", TAKES("SPEC"), .letter = 'a'},
+    {"cluster", IDLE},
     {"gpus-per-node", TAKES("N")},
     {"priority", IDLE},
     {"reservation", IDLE},
@@ -131,39 +134,41 @@ static const struct opt script_only[] = {
     {0},
 };
 
-/* Declares `opt` as each row of both tables in turn. */
-#define option_each(opt)                                                                           \
-    for (int second = 0; second < 2; second++)                                                     \
-        opt_each (opt, second ? script_only : sbatch_flags)
+/* The row after `opt`, through both tables; NULL after the last. */
+static const struct opt *next_option(const struct opt *opt)
+{
+    if ((++opt)->name)
+        return opt;
+    return opt == &sbatch_flags[ARRAY_LEN(sbatch_flags) - 1] ? script_only : NULL;
+}
 
 const struct opt *sbatch_option_named(const char *name)
 {
-    option_each(opt)
-    {
-        if (opt_is_named(opt, name))
-            return opt;
-    }
-    return NULL;
+    const struct opt *opt = sbatch_flags;
+
+    while (opt && !opt_is_named(opt, name))
+        opt = next_option(opt);
+    return opt;
 }
 
 const struct opt *sbatch_option_lettered(char letter)
 {
-    option_each(opt)
-    {
-        if (opt->letter == letter)
-            return opt;
-    }
-    return NULL;
+    const struct opt *opt = sbatch_flags;
+
+    while (opt && opt->letter != letter)
+        opt = next_option(opt);
+    return opt;
 }
 
 struct strs sbatch_option_names(struct arena *arena, const char *prefix)
 {
     struct strs names = {0};
 
-    option_each(opt)
-    {
+    for (const struct opt *opt = sbatch_flags; opt; opt = next_option(opt)) {
         if (text_starts(opt->name, prefix))
             vec_push(arena, &names, opt->name);
+        else if (text_starts(opt->alias, prefix))
+            vec_push(arena, &names, opt->alias);
     }
     return names;
 }

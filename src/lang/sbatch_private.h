@@ -3,10 +3,11 @@
 
 #include "lang/sbatch.h"
 
-/* The `traits` of an option's row. A row with none of the first two is heeded. */
+/* The `traits` of an option's row. A row with none is heeded. */
 enum sbatch_trait {
     SBATCH_IDLE = 1 << 0,        /* it means nothing here */
     SBATCH_UNSUPPORTED = 1 << 1, /* to run without it would go against its author's wish */
+    SBATCH_ECHOED = 1 << 2,      /* idle, but the script finds its value in a variable */
 };
 
 /* One option as it was given. */
@@ -24,7 +25,7 @@ struct directives {
 const struct opt *sbatch_option_named(const char *name);
 const struct opt *sbatch_option_lettered(char letter);
 
-/* The names that start with `prefix`. */
+/* For each option, its name or else its alias, if that starts with `prefix`. */
 struct strs sbatch_option_names(struct arena *arena, const char *prefix);
 
 /* The option that a variable, such as SBATCH_TIMELIMIT, stands for; or NULL. */

@@ -162,14 +162,17 @@ static int read_line(struct scanner *self, const char *text, struct err *err)
     return 0;
 }
 
-/* sbatch passes such a line over without a word, which its author seldom knows. */
+/* A line that its author takes for a directive. sbatch passes most of these over without a word. */
 static void note_if_missed(struct scanner *self, const char *line, int first_command)
 {
     const char *text = line + strspn(line, BLANKS), *cause;
+    bool is_foreign = text_starts(text, "#PBS") || text_starts(text, "#BSUB");
 
-    if (strncasecmp(text, MARK, strlen(MARK)) != 0 || !strchr(text, '-'))
+    if ((!is_foreign && strncasecmp(text, MARK, strlen(MARK)) != 0) || !strchr(text, '-'))
         return;
-    if (first_command)
+    if (is_foreign)
+        cause = "only " MARK " lines are";
+    else if (first_command)
         cause = arena_printf(self->arena, "it follows the command on line %d", first_command);
     else
         cause = text > line ? "it is indented" : "it is not in capitals";

@@ -13,8 +13,7 @@
 #define DIGITS_MAX 9
 #define TIME_MAX (3650 * DAY)
 
-/* Returns how many numbers there are between colons, up to three; 0 if the text is anything else.
- */
+/* Returns how many numbers stand between colons, up to three; 0 for any other text. */
 static int read_fields(const char *text, int64_t fields[3])
 {
     for (int count = 0; count < 3; text++) {

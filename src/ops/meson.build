@@ -2,6 +2,8 @@ sources += files(
   'access.c',
   'batch/batch.c',
   'batch/details.c',
+  'batch/size.c',
+  'batch/variables.c',
   'blueprint.c',
   'blueprint_deploy.c',
   'blueprint_destroy.c',
@@ -40,4 +42,13 @@ sources += files(
   'workloads.c',
 )
 sources += embed.process(files('tpc_prelude.py'))
-sources += embed.process(files('batch/library.sh', 'batch/start.sh', 'batch/tools.sh'))
+sources += embed.process(
+  files(
+    'batch/library.sh',
+    'batch/srun.sh',
+    'batch/srun_options.sh',
+    'batch/srun_share.sh',
+    'batch/start.sh',
+    'batch/tools.sh',
+  ),
+)

@@ -40,19 +40,20 @@ ip=$(srun --nodes=1 --ntasks=1 -w "$head" hostname --ip-address)
 echo meet $ip $SLURM_JOB_ID "$@"
 srun --cpu-bind=none -u sh -c 'echo task {PLACE} torch $RANK/$WORLD_SIZE/$LOCAL_RANK'
 srun -l -n 1 --nodelist "$last" echo alone
+[ "$(hostname) $(hostname -i)" = "$head $ip" ] && [ "$last" != "$head" ] || exit 9
 """
     if image:
         script += (
             "[ $SLURM_NODEID = 1 ] || exec nc -l -p 99\nuntil nc $ip 99; do sleep 1; done 2>&-"
         )
-    else:
-        script += '[ "$head $head" = "$(hostname) $ip" ] && [ "$last" != "$head" ]'
     done = batch(muster, script, *image, "a b", "--", "--lr")
     assert re.fullmatch("my-run-[0-9a-f]{6}", done.name)
+    assert "each command outside srun runs on all 2 nodes, and no node waits" in done.err
     meetings = [line[4:] for line in done.lines if "meet" in line]
     assert meetings[0] == meetings[1]
     assert re.fullmatch(r"meet [0-9.]+ \d{7} a b --lr", meetings[0])
     assert sorted(line for line in done.lines if "meet" not in line) == [
+        "[0] srun: a step has no task on this node, which goes on without waiting for its end",
         "[0] task 0/3 node 0/2 local 0 torch 0/3/0",
         "[0] task 1/3 node 0/2 local 1 torch 1/3/1",
         "[1] 0: alone",
@@ -124,6 +125,64 @@ srun head -n 1 <job.sh
     ]
 
 
+def test_the_habits_of_a_university_cluster(muster):
+    script = """#!/bin/bash -l
+#SBATCH -n 2 -p long -A lab --cluster=gpu --gpus-per-task=1 --gpu-bind=none
+set -euo pipefail
+[ $# = 0 ] || exec echo $1 $CUDA_VISIBLE_DEVICES $LOCAL_RANK $SLURM_LAUNCH_NODE_IPADDR
+module load cuda/12
+echo $SLURM_JOB_PARTITION $SLURM_JOB_ACCOUNT $SLURM_JOB_GPUS
+srun "$0" again | sort
+srun bash <<'END' | sort
+echo task $SLURM_PROCID
+END
+echo unread | srun --input none cat
+"""
+    assert batch(muster, script, env={"CUDA_VISIBLE_DEVICES": "4,5"}).lines == [
+        "module: skipped 'load cuda/12', as there are no modules here",
+        "long lab 4,5",
+        *("again 4,5 0 127.0.0.1", "again 4,5 1 127.0.0.1"),
+        *("task 0", "task 1"),
+    ]
+
+
+def test_steps_in_the_background_take_turns(muster):
+    script = """#!/bin/bash
+#SBATCH -n 2 --gres=gpu:2
+for i in 1 2 3 4; do
+  srun -n1 $1 sh -c "echo \\$CUDA_VISIBLE_DEVICES >ran.$i; until [ -e go ]; do sleep 0.1; done" &
+done 2>said
+until [ -s said ] && [ $(cat ran.* | wc -l) -ge 2 ]; do sleep 0.1; done 2>/dev/null
+sort ran.*
+touch go; wait
+ls ran.* | wc -l; cat said; rm go said ran.*
+"""
+    for option, kind, seen in [
+        ("--gres=gpu:a100:1", "GPU", ["4", "5"]),
+        ("--exclusive", "CPU", ["4,5", "4,5"]),
+    ]:
+        done = batch(muster, script, "--", option, env={"CUDA_VISIBLE_DEVICES": "4,5"})
+        waits = f"srun: a step waits for {kind}s that other steps have; --overlap would share them"
+        assert done.lines == [*seen, "4", waits]
+
+
+def test_the_job_lasts_until_a_slow_output_file_is_closed(muster):
+    slow = muster.cwd / "bin/tee"
+    slow.parent.mkdir()
+    slow.write_text('#!/bin/sh\ntext=$(cat); sleep 4; echo "$text" >>"$3"\n')
+    slow.chmod(0o755)
+    batch(muster, "#SBATCH -o out\necho kept", env={"PATH": f"{slow.parent}:/usr/bin:/bin"})
+    assert (muster.cwd / "out").read_text() == "kept\n"
+
+
+def test_on_ssh_hosts_a_script_gets_only_the_nodes_that_it_asks_for(muster, hosts):
+    hosts.add(2)
+    muster.env["MUSTER_TARGET"] = hosts.target
+    script = "srun sh -c 'echo $SLURM_PROCID/$SLURM_NNODES'"
+    assert batch(muster, script).lines == ["0/1"]
+    assert sorted(batch(muster, script, "-N2").lines) == ["[0] 0/2", "[1] 1/2"]
+
+
 def test_a_script_keeps_its_interpreter_and_inherits_no_other_jobs_place(muster):
     script = "#!/usr/bin/env python3\nimport os\nprint(os.getenv('SLURM_ARRAY_TASK_ID'),"
     script += " os.environ['SLURM_NTASKS'], os.environ['TOKEN'], os.environ['A'])"
@@ -169,6 +228,7 @@ def test_directives_size_the_job(muster):
             2,
             {gpu: "2", "cpu": "6", "memory": "20Mi"},
         ),
+        ("--gpus=16 --gpus-per-node=8", [], {}, 2, {gpu: "8"}),
         ("-N 4 -n 2 --gpus-per-task=nvidia.com/gpu:8", [], {}, 2, {gpu: "8"}),
         (
             "-N 2 --mem=1G",

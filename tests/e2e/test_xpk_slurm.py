@@ -81,6 +81,14 @@ def test_run_exits_with_the_scripts_code_or_at_the_timeout(muster):
     muster("job", "cancel", "--mine", "--yes")
 
 
+def test_patterns_count_as_in_xpk(muster):
+    script = write(muster, "#SBATCH -a 5-6 -o %t-%n.out\necho $SLURM_ARRAY_TASK_ID")
+    for _ in range(2):
+        muster("xpk", "run", "--target=local", script)
+    files = {path.name: path.read_text() for path in muster.cwd.glob("*.out")}
+    assert files == {"5-0.out": "5\n", "6-1.out": "6\n"}
+
+
 def test_a_shell_is_entered_again_until_it_is_stopped(xpk, muster, kube):
     xpk("config", "set", "shell-interactive-command", "sh -e")
     assert xpk("shell", input="pwd; echo kept >note").out == "/home/shell\n"

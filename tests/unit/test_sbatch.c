@@ -55,6 +55,10 @@ TEST(test_a_wrong_directive_is_named_with_its_line)
         {"-t 1h", "not a time"},
         {"-t 1:2:3:4", "not a time"},
         {"-o %q.out", "starts no symbol"},
+        {"-o ~/logs/%j", "with no ~ or $ expanded"},
+        {"-e /scratch/$USER/%j", "with no ~ or $ expanded"},
+        {"--wrap=date", "--wrap: is not supported"},
+        {"--tasks=x", "--tasks: 'x' is not a whole number"},
         {"-a 5-1", "runs backwards"},
         {"-a 1-5:0", "step of 0"},
         {"-a 1,,2", "not an index"},
@@ -81,8 +85,8 @@ TEST(test_nothing_is_passed_over_in_silence)
 {
     struct sbatch_sources sources = {
         "job.sh",
-        "#SBATCH -p gpu --mail-type=END --gres=gpu:a100:2,nvme:1 --site x -n 3 --hold\n"
-        "  #SBATCH -N 2\n#sbatch -N 3\ndate\n#SBATCH -N 4\n",
+        "#SBATCH -p gpu --mail-type=END --gres=gpu:a100:2,nvme:1 --site x -n 3 -o $X --hold\n"
+        "  #SBATCH -N 2\n#sbatch -N 3\ndate\n#SBATCH -N 4\n#PBS -l nodes=2\n",
         .ignore_unknown = true};
     struct sbatch sbatch;
 
@@ -97,7 +101,9 @@ TEST(test_nothing_is_passed_over_in_silence)
         "job.sh:1: --site is unknown, and was skipped\n"
         "job.sh:2: not read as a directive, since it is indented\n"
         "job.sh:3: not read as a directive, since it is not in capitals\n"
-        "job.sh:5: not read as a directive, since it follows the command on line 4");
+        "job.sh:5: not read as a directive, since it follows the command on line 4\n"
+        "job.sh:6: not read as a directive, since only #SBATCH lines are\n"
+        "the $ in '$X' is not expanded; %j is the job, and %a an array's index");
 }
 
 TEST(test_flags_beat_variables_which_beat_the_script)

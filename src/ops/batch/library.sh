@@ -1,8 +1,17 @@
 # shellcheck shell=sh disable=SC2154
-# The functions that start.sh and tools.sh share.
+# The functions that start.sh and the commands that it installs share.
+
+note() {
+  printf '%s\n' "${0##*/}: $1" >&2
+}
+
+# note_once KEY TEXT: once on each node.
+note_once() {
+  [ -d "$_b_dir/said.$1" ] || ! mkdir "$_b_dir/said.$1" 2>/dev/null || note "$2"
+}
 
 fail() {
-  printf '%s\n' "${0##*/}: $1" >&2
+  note "$1"
   exit "${2:-1}"
 }
 
@@ -42,6 +51,7 @@ address_of() {
 }
 
 # Sets _b_path to what a file name pattern stands for, and _b_symbols to the letters that it has.
+# Under xpk, %n is the pod's index and %t the array's.
 expand_pattern() {
   _b_rest=$1 _b_path='' _b_symbols=''
   case $1 in *\\*) _b_path=$(printf %s "$1" | tr -d '\134') && return ;; esac
@@ -57,9 +67,9 @@ expand_pattern() {
       b) _b_number=$((${SLURM_ARRAY_TASK_ID:-0} % 10)) ;;
       j) _b_number=$SLURM_JOB_ID ;;
       J) _b_number=$SLURM_JOB_ID _b_word=${SLURM_STEP_ID:+.$SLURM_STEP_ID} ;;
-      n) _b_number=$SLURM_NODEID ;;
+      n) _b_number=${_b_each:+$MUSTER_RANK} _b_number=${_b_number:-$SLURM_NODEID} ;;
       s) _b_number=$SLURM_STEP_ID _b_word=${SLURM_STEP_ID-batch} _b_word=${_b_word##[0-9]*} ;;
-      t) _b_number=$SLURM_PROCID ;;
+      t) _b_number=${_b_each:+$SLURM_ARRAY_TASK_ID} _b_number=${_b_number:-$SLURM_PROCID} ;;
       N) _b_word=$(uname -n) _b_word=${_b_word%%.*} ;;
       u) _b_word=$SLURM_JOB_USER ;;
       x) _b_word=$SLURM_JOB_NAME ;;
@@ -75,33 +85,38 @@ expand_pattern() {
 # To empty a file that others write to could lose their lines.
 has_one_writer() {
   [ "$MUSTER_ATTEMPT" = 0 ] && [ "$_b_open_mode" != append ] || return
-  [ -z "$MUSTER_TASK" ] || case $_b_symbols in *[ajJ]*) ;; *) return 1 ;; esac
+  [ -z "$MUSTER_TASK" ] || case $_b_each$_b_symbols in *[ajJ]* | 1*[nt]*) ;; *) return 1 ;; esac
   case ${_b_in_step:+$SLURM_NTASKS}:$SLURM_NNODES:$_b_symbols in
     1:* | :1:* | *t* | :*n*) ;;
     *) [ -n "$_b_each" ] && case $_b_symbols in *[ajJ]*) ;; *) return 1 ;; esac ;;
   esac
 }
 
-# start_copy PATTERN FD: sets _b_pipe to a pipe whose bytes go to both. It is removed when drained.
+# start_copy PATTERN FD: sets _b_pipe to a pipe whose bytes go to both. It is removed when drained,
+# and its .open when the file is closed, which on a bucket is when it is uploaded.
 start_copy() {
   expand_pattern "$1"
   case $_b_path in ?*/*) mkdir -p -- "${_b_path%/*}" ;; esac
   ! has_one_writer || true >"$_b_path"
   true >>"$_b_path" || fail "cannot write to $_b_path"
   _b_pipe=$_b_dir/pipe.$$.$SLURM_PROCID.$2
-  mkfifo "$_b_pipe" || exit
+  mkfifo "$_b_pipe" && true >"$_b_pipe.open" || exit
   ( (
     trap '' TERM INT
-    tee -a -- "$_b_path" <"$_b_pipe" >&"$2"
-    rm -f "$_b_pipe"
+    { cat "$_b_pipe"; rm -f "$_b_pipe"; } | tee -a -- "$_b_path" >&"$2"
+    rm -f "$_b_pipe.open"
   ) &)
 }
 
-# await_copies PID: something that was left running may hold a pipe open, so the wait has an end.
+# await_copies PID: something that was left running may hold a pipe open, so the wait for that is
+# short. A file that is only slow to close gets two minutes.
 await_copies() {
-  _b_left=50
+  _b_left=2400
   for _b_pipe in "$_b_dir/pipe.$1"*; do
-    while [ -p "$_b_pipe" ] && [ $((_b_left -= 1)) -gt 0 ]; do sleep 0.05 || sleep 1; done
+    while [ -e "$_b_pipe" ] && [ $((_b_left -= 1)) -gt 0 ]; do
+      [ ! -p "${_b_pipe%.open}" ] || _b_left=$((_b_left - 47))
+      sleep 0.05 || sleep 1
+    done
   done
 }
 

@@ -1,0 +1,142 @@
+/* From Slurm's counts of nodes, tasks, CPUs and GPUs to a number of workers and their resources. */
+#include "ops/batch/builder.h"
+
+#include "base/text.h"
+
+static int divide_up(int64_t amount, int parts)
+{
+    return (int)MIN((amount + parts - 1) / parts, INT32_MAX);
+}
+
+static int multiply(int a, int b)
+{
+    return (int)MIN((int64_t)a * b, INT32_MAX);
+}
+
+static void set_count(struct builder *self, const char *setting, int count)
+{
+    if (count)
+        json_put_text(self->settings, arena_printf(self->arena, "%d", count), setting);
+}
+
+static int read_array(struct builder *self, struct err *err)
+{
+    struct sbatch *sbatch = self->sbatch;
+
+    sbatch->array = text_or(sbatch->array, self->given.array);
+    if (!sbatch->array)
+        return 0;
+    if (tasks_parse(self->arena, sbatch->array, &self->tasks, err) < 0)
+        return -1;
+    if (self->request->as_xpk) {
+        int at_once = multiply(self->tasks.at_once ? self->tasks.at_once : MAX(sbatch->nodes, 1),
+                               MAX(sbatch->ntasks, 1));
+
+        sbatch->array = arena_printf(self->arena, "%s%%%d",
+                                     text_cut(self->arena, sbatch->array, '%', NULL), at_once);
+        sbatch->nodes = sbatch->ntasks = sbatch->ntasks_per_node = 0;
+    }
+    json_put_text(self->settings, sbatch->array, "array");
+    return 0;
+}
+
+static int count_nodes(struct builder *self, struct report *report, struct err *err)
+{
+    struct sbatch *sbatch = self->sbatch;
+    const struct shape *shape = &self->given.hardware.shape;
+    bool is_fixed = shape->tpu || shape->hosts > 1;
+    int slices = self->given.num_slices;
+
+    if (self->request->as_xpk && sbatch->ntasks) {
+        sbatch->ntasks_per_node = sbatch->ntasks;
+        sbatch->ntasks = 0;
+    }
+    self->nodes = sbatch->nodes;
+    if (!self->nodes && sbatch->ntasks && sbatch->ntasks_per_node)
+        self->nodes = divide_up(sbatch->ntasks, sbatch->ntasks_per_node);
+    if (!self->nodes && sbatch->gpus && sbatch->gpus_per_node)
+        self->nodes = divide_up(sbatch->gpus, sbatch->gpus_per_node);
+    if (is_fixed && self->nodes && self->nodes != multiply(shape->hosts, slices))
+        return err_usage(err, "--nodes: is %d, but %s gives the job %d", self->nodes,
+                         self->given.hardware.compute_type, multiply(shape->hosts, slices));
+    if (is_fixed || slices > 1 ||
+        text_starts(json_text(self->given.settings.origins, "num-nodes"), "--")) {
+        self->nodes = multiply(is_fixed ? shape->hosts : self->given.num_nodes, slices);
+    } else if (self->nodes) {
+        if (sbatch->ntasks && sbatch->ntasks < self->nodes) {
+            report_warning(report, "--ntasks is %d, so the job gets that many nodes, not %d",
+                           sbatch->ntasks, self->nodes);
+            self->nodes = sbatch->ntasks;
+        }
+        set_count(self, "num-nodes", self->nodes);
+    } else {
+        /* Said outright, since a job on SSH hosts would otherwise take them all. */
+        self->nodes = self->given.num_nodes;
+        set_count(self, "num-nodes", self->nodes);
+    }
+    if (sbatch->ntasks_per_node && sbatch->ntasks > multiply(self->nodes, sbatch->ntasks_per_node))
+        return err_usage(err, "--ntasks: %d do not fit on %d node%s with --ntasks-per-node %d",
+                         sbatch->ntasks, self->nodes, text_plural(self->nodes),
+                         sbatch->ntasks_per_node);
+    return 0;
+}
+
+static void choose_gpus(struct builder *self, int asked)
+{
+    scoped(err) struct err checked_before = {0};
+    const char *usual = self->request->gpu_type;
+    struct shape shape = self->given.hardware.shape;
+
+    if (usual && !shape.kind &&
+        shape_parse(self->arena, (struct shape_request){usual}, &shape, &checked_before) == 0 &&
+        (!asked || asked == shape.chips_per_host))
+        json_put_text(self->settings, usual, "compute-type");
+    set_count(self, "gpus-per-node", asked);
+    self->gpus_per_node = asked || !shape.gpu ? asked : shape.chips_per_host;
+}
+
+static int count_resources(struct builder *self, struct err *err)
+{
+    struct sbatch *sbatch = self->sbatch;
+    int gpus = sbatch->gpus_per_node ? sbatch->gpus_per_node : divide_up(sbatch->gpus, self->nodes);
+
+    if (!sbatch->ntasks && !sbatch->ntasks_per_node && gpus)
+        sbatch->ntasks_per_node = sbatch->gpus_per_task ? MAX(gpus / sbatch->gpus_per_task, 1)
+                                                        : multiply(gpus, sbatch->ntasks_per_gpu);
+    self->tasks_per_node =
+        sbatch->ntasks ? divide_up(sbatch->ntasks, self->nodes) : MAX(sbatch->ntasks_per_node, 1);
+    if (!gpus)
+        gpus = sbatch->ntasks_per_gpu && sbatch->ntasks
+                   ? divide_up(self->tasks_per_node, sbatch->ntasks_per_gpu)
+                   : multiply(self->tasks_per_node, sbatch->gpus_per_task);
+    choose_gpus(self, gpus);
+    self->cpus_per_node = sbatch->cpus_per_task
+                              ? multiply(self->tasks_per_node, sbatch->cpus_per_task)
+                              : multiply(self->gpus_per_node, sbatch->cpus_per_gpu);
+    set_count(self, "cpus", self->cpus_per_node);
+
+    const int shares[] = {[PER_NODE] = 1,
+                          [PER_TASK] = self->tasks_per_node,
+                          [PER_CPU] = MAX(self->cpus_per_node, self->tasks_per_node),
+                          [PER_GPU] = self->gpus_per_node};
+
+    if (!self->gpus_per_node &&
+        (sbatch->cpus_per_gpu || sbatch->ntasks_per_gpu || sbatch->memory_share == PER_GPU))
+        return err_usage(err, "--%s-per-gpu: the job asks for no GPU",
+                         sbatch->cpus_per_gpu     ? "cpus"
+                         : sbatch->ntasks_per_gpu ? "ntasks"
+                                                  : "mem");
+    if (sbatch->memory)
+        json_put_text(self->settings,
+                      arena_printf(self->arena, "%.0fMi",
+                                   (double)sbatch->memory * shares[sbatch->memory_share]),
+                      "memory");
+    return 0;
+}
+
+int batch_size(struct builder *self, struct report *report, struct err *err)
+{
+    if (read_array(self, err) < 0 || count_nodes(self, report, err) < 0)
+        return -1;
+    return count_resources(self, err);
+}
