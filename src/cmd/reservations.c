@@ -1,9 +1,9 @@
+#include "ops/reservations.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "cmd/cluster.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
-#include "ops/cluster_view.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "ops/cluster_view.h"
+#include "ops/reservations.h"
 
 #include "base/path.h"
 #include "base/text.h"
@@ -53,9 +53,9 @@ static void take_zone(struct site *site, const char *project, const char *scope,
     struct arena *arena = site->arena;
     const char *zone = path_name(scope), *place = site->cluster.location;
 
-    json_each (item, !place || text_is(place, zone) || text_is(place, gke_region_of(arena, zone))
-                         ? list
-                         : NULL) {
+    if (place && !text_is(place, zone) && !text_is(place, gke_region_of(arena, zone)))
+        return;
+    json_each (item, list) {
         const char *name = text_or(json_text(item, "name"), "-");
         const char *owner = text_or(
             google_name_part(arena, text_or(json_text(item, "selfLink"), ""), "projects"), project);
