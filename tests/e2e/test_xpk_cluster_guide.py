@@ -1,15 +1,18 @@
 """The xpk steps of Google's guide to A4 and A3 Ultra clusters, as written, on a real API server."""
 
+import base64
+import copy
 import re
 import shlex
+import sys
 
 import pytest
 
-from support import eventually
+from support import ROOT, eventually
 from support.clusters import Cloud
 from support.gke_bed import add_kinds, add_nodes, clear, start_controllers
 from support.google import PROJECT, REGION, ZONE
-from support.proxy import Proxy
+from support.proxy import Proxy, Reply
 from support.registry import Registry
 
 
@@ -25,7 +28,7 @@ def google(kube, google):
 
 
 @pytest.fixture
-def registry(kube, internet, tmp_path):
+def registry(kube, google, internet, tmp_path):
     """A local registry stands in for Docker Hub and gcr.io, and has xpk's base image."""
     registry = Registry(tmp_path / "registry")
     base = registry.put_image("library/python")
@@ -34,6 +37,12 @@ def registry(kube, internet, tmp_path):
 
     def forward(request):
         request.headers["X-Forwarded-Proto"] = "https"
+        if request.headers["Host"] != "gcr.io":
+            return None
+        login = base64.b64decode(request.headers.get("Authorization", "")[len("Basic ") :]).decode()
+        if google.identity.account_of(login.removeprefix("oauth2accesstoken:")):
+            return None
+        return Reply(401, {}, {"WWW-Authenticate": 'Basic realm="gcr.io"'})
 
     with Proxy(registry.address, forward, tls=internet.tls) as front:
         internet.hosts |= {"registry-1.docker.io": front, "gcr.io": front}
@@ -51,8 +60,17 @@ def guide_lines(shared, **values):
     ]
 
 
+def as_python_script(muster):
+    """A runner of `python3 xpk.py`, with the file that the migration page gives."""
+    link, script = muster.link("xpk").program, copy.copy(muster)
+    muster.env["PATH"] = f"{link.parent}:{muster.env['PATH']}"
+    script.prefix, script.program = [*muster.prefix, sys.executable, "-S"], link.with_suffix(".py")
+    script.program.write_text(re.search("import os.*", (ROOT / "docs/migrating.md").read_text())[0])
+    return script
+
+
 def test_a4_and_a3_ultra(kube, muster, gke, registry, tmp_path, shared):
-    cloud, xpk = Cloud(muster, gke, tmp_path, crds=shared / "data/crds"), muster.link("xpk")
+    cloud, xpk = Cloud(muster, gke, tmp_path, crds=shared / "data/crds"), as_python_script(muster)
     cloud.google.gcloud.set("compute/zone", ZONE)
     (muster.cwd / "train.py").write_text("print('hello')\n")
     for kind, machine, mode in [
@@ -84,6 +102,7 @@ def test_a4_and_a3_ultra(kube, muster, gke, registry, tmp_path, shared):
             assert interfaces.count("interfaceName") == 10
             assert container["resources"]["limits"]["nvidia.com/gpu"] == "8"
             assert "echo goodbye" in str(container)
+            assert container["image"].startswith(f"gcr.io/{PROJECT}/tester-runner@sha256:")
             assert "app/train.py" in registry.pull(container["image"]).files
 
             named = ["--cluster", "c1"]
@@ -91,7 +110,7 @@ def test_a4_and_a3_ultra(kube, muster, gke, registry, tmp_path, shared):
             pools = xpk("cluster", "describe", *named).out.splitlines()
             assert pools[2].split() == ["c1-np-0", "3", machine, "3", "3", "3"]
             xpk("workload", "delete", *named, "--workload", "bye")
-            eventually(lambda: not kube.list("JobSet", "default"))
+            assert not kube.list("JobSet", "default")
             xpk("cluster", "delete", *named, "--force")
             clear(kube)
             assert cloud.google.snapshot() == before

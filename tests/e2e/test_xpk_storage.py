@@ -1,5 +1,7 @@
 """`xpk storage`: real command lines, xpk's conventions, and storage that xpk itself attached."""
 
+from unittest.mock import ANY
+
 import pytest
 
 from support.google import PROJECT, ZONE
@@ -126,7 +128,8 @@ def test_storage_that_xpk_attached(xpk, store, google, kube, muster, kind):
     header, _, row = xpk("list").out.splitlines()
     assert " ".join(header.split()) == "NAME TYPE AUTO MOUNT MOUNT POINT READONLY MANIFEST"
     assert row.split() == [name, kind, "False", "/mnt/x", "False", "xpkclusters/m.yaml"]
-    before = store.volume()["spec"]
+    # Kubernetes fills in the claim's reference whenever it gets round to binding them.
+    before = store.volume()["spec"] | {"claimRef": ANY}
     xpk("attach", "--type", kind, *USUAL)
     elsewhere = ["--instance" if filestore else "--bucket", "other"]
     assert "other settings" in xpk("attach", "--type", kind, *USUAL, *elsewhere, code=1).err

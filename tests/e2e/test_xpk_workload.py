@@ -9,10 +9,10 @@ import pytest
 import yaml
 
 from support import eventually
+from support.clusters import definition
 from support.google import PROJECT, PROJECT_NUMBER, REGION
 from support.jobsets import KUEUE, TPU, plain_jobset
 from support.pools import G, env_of, pod_of
-from support.proxy import Reply
 from support.xpk_lines import real_lines
 from support.xpk_site import XpkSite
 
@@ -321,14 +321,15 @@ def test_an_open_and_empty_pipe_is_no_answer(muster):
 
 @pytest.mark.standin_off
 def test_pathways_jobs_of_0_9_are_listed_and_deleted_first(cluster, kube, gke):
-    stamp = {"creationTimestamp": "2026-01-01T00:00:00Z"}
-    cluster.lists["pathwaysjobs"] = [
-        {"metadata": {"name": name, "uid": f"uid-{name}", **stamp}} for name in ("new", "old")
-    ]
-    gke.ip.then = lambda request: (
-        Reply(200, {"kind": "Status", "status": "Success"})
-        if "/pathwaysjobs/" in request.path
-        else cluster._answer(request)
+    api = "pathways-job.pathways.domain/v1"
+    jobs = f"/apis/{api}/namespaces/{kube.namespace}/pathwaysjobs"
+    kube.create(definition(api, "PathwaysJob", "Namespaced"))
+    eventually(lambda: kube.request("GET", jobs))
+    new, _ = (
+        kube.request(
+            "POST", jobs, {"apiVersion": api, "kind": "PathwaysJob", "metadata": {"name": name}}
+        )
+        for name in ("new", "old")
     )
     kube.create(plain_jobset("old"))
     assert [row[0] for row in table_of(cluster.run("workload", "list"))[1:]] == ["new", "old"]
@@ -339,7 +340,8 @@ def test_pathways_jobs_of_0_9_are_listed_and_deleted_first(cluster, kube, gke):
         "pathwaysjobs/old",
         "jobsets/old",
     ]
-    assert json.loads(deletes[0].body)["preconditions"] == {"uid": "uid-new"}
+    assert json.loads(deletes[0].body)["preconditions"] == {"uid": new["metadata"]["uid"]}
+    assert not kube.request("GET", jobs)["items"]
 
 
 def test_the_lines_of_recipes_that_read_and_delete(cluster, muster, kube, shared):

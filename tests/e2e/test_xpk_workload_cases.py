@@ -11,15 +11,42 @@ from support.pools import G, env_of, pod_of
 from support.xpk_lines import real_lines
 from support.xpk_site import XpkSite, jobset_of
 
-# What muster has beyond xpk. Anything else that is extra fails.
-ADDED_KEYS = re.compile(
-    r"muster/.*|_?MUSTER_.*|MASTER_(ADDR|PORT)|PYTHONUNBUFFERED|JOBSET_NAME|REPLICATED_JOB_NAME"
-    r"|PATHWAYS_HEAD|ABSL_FLAGS|NCCL_.*|shared-tmp|dshm-2|kubectl.kubernetes.io/default-container"
-    r"|kueue.x-k8s.io/safe-to-forcefully-delete|cloud.google.com/(skip-tpu-webhook-check"
-    r"|gke-accelerator|reservation-(name|affinity)|gke-flex-start|machine-family)"
-    r"|node.kubernetes.io/instance-type"
-)
-CAPACITY_TAINTS = re.compile(G + "(gke-(spot|provisioning|flex-start|queued)|reservation-name)")
+# What muster has beyond xpk in every case, by the end of the path. Any other extra fails.
+EVERYWHERE = {
+    "labels": "muster/.*",
+    "annotations": "muster/.*",
+    "env#map": "_?MUSTER_.*|MASTER_(ADDR|PORT)|PYTHONUNBUFFERED|JOBSET_NAME",
+}
+WITH_PATHWAYS = {
+    "annotations": f"kueue.x-k8s.io/safe-to-forcefully-delete|{G}skip-tpu-webhook-check",
+    "env#map": "ABSL_FLAGS|REPLICATED_JOB_NAME|PATHWAYS_HEAD",
+    "volumeMounts#map": "dshm-2",
+}
+IN_CASE = {
+    "stacktrace-sidecar": {"annotations": "kubectl.kubernetes.io/default-container"},
+    "a3-high-tcpx": {"env#map": "NCCL_.*"},
+    "a3-mega-tcpxo": {"env#map": "NCCL_LIB_DIR"},
+    "pathways": WITH_PATHWAYS,
+    "pathways-headless-elastic": WITH_PATHWAYS,
+}
+
+# These decide which machines a pod takes, so each addition is spelled out.
+SELECTED = {
+    "nap-reservation": {G + "reservation-affinity": "specific"},
+    "nap-flex": {G + "gke-flex-start": "true"},
+    "cpu": {"node.kubernetes.io/instance-type": "n2-standard-32"},
+    "a100-scheduling-gate": {G + "gke-accelerator": "nvidia-tesla-a100"},
+    "a3-high-tcpx": {G + "gke-accelerator": "nvidia-h100-80gb"},
+    "a3-mega-tcpxo": {G + "gke-accelerator": "nvidia-h100-mega-80gb"},
+    "a3-ultra-rdma": {G + "gke-accelerator": "nvidia-h200-141gb"},
+    "a4-rdma-storage": {G + "gke-accelerator": "nvidia-b200"},
+    "a4x-arm": {G + "gke-accelerator": "nvidia-gb200"},
+}
+TOLERATED = {
+    "nap-spot": {"gke-spot": "true", "gke-provisioning": "spot"},
+    "nap-reservation": {"reservation-name": "r1"},
+    "nap-flex": {"gke-flex-start": None, "gke-queued": None},
+}
 
 # Where xpk is at fault, what is right instead.
 PATHWAYS = {
@@ -74,16 +101,27 @@ def look_up(value, path):
         return {each["name"]: value_of(each) for each in value}
     if path.endswith("/annotations"):
         return {key: parsed(key, text) for key, text in (value or {}).items()}
-    if path.endswith("/tolerations"):
-        return [each for each in value or () if not CAPACITY_TAINTS.fullmatch(each["key"])]
     return ranges(value) if form == "ranges" else value
 
 
-def differences(jobset, expect):
-    for path, wanted in expect.items():
-        found = look_up(jobset, path)
+def expectation(case):
+    name = case["name"]
+    expect = case["expect"] | MENDED.get(name, {})
+    if name in SELECTED:
+        expect["$P0/spec/nodeSelector"] = expect["$P0/spec/nodeSelector"] | SELECTED[name]
+    for key, value in TOLERATED.get(name, {}).items():
+        match = {"operator": "Equal", "value": value} if value else {"operator": "Exists"}
+        expect["$P0/spec/tolerations"].append({"key": G + key, "effect": "NoSchedule", **match})
+    return expect
+
+
+def differences(jobset, case):
+    for path, wanted in expectation(case).items():
+        found, end = look_up(jobset, path), path.rpartition("/")[2]
         if isinstance(found, dict) and isinstance(wanted, dict):
-            found = {k: v for k, v in found.items() if k in wanted or not ADDED_KEYS.fullmatch(k)}
+            rules = EVERYWHERE, IN_CASE.get(case["name"], {})
+            added = "|".join(rule[end] for rule in rules if end in rule)
+            found = {k: v for k, v in found.items() if k in wanted or not re.fullmatch(added, k)}
         if (None if found in ({}, []) else found) != (None if wanted in ({}, []) else wanted):
             yield f"{path}: {found!r} != {wanted!r}"
 
@@ -101,6 +139,17 @@ def set_up(site, given):
         site.add_storage(**storage)
 
 
+def validate(kube, jobset):
+    """Has the API server judge it, and the Jobs that it would become."""
+    strictly = {"dryRun": "All", "fieldValidation": "Strict"}
+    kube.create(
+        jobset | {"metadata": jobset["metadata"] | {"namespace": kube.namespace}}, **strictly
+    )
+    for role in jobset["spec"]["replicatedJobs"]:
+        job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "trial"}}
+        kube.create(job | {"spec": role["template"]["spec"]}, **strictly)
+
+
 def test_every_recorded_case_holds(muster, gke, shared):
     site = XpkSite(muster, gke)
     recorded = json.loads((shared / "data/xpk-cases.json").read_text())
@@ -113,17 +162,13 @@ def test_every_recorded_case_holds(muster, gke, shared):
             result = site.run(*case["argv"], "--dry-run=server", "--json")
         else:
             result = muster("xpk", *case["argv"], "--json")
-        expect = case["expect"] | MENDED.get(case["name"], {})
-        faults += [f"{case['name']}: {fault}" for fault in differences(jobset_of(result), expect)]
-        for role in jobset_of(result)["spec"]["replicatedJobs"]:
-            job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "trial"}}
-            job["spec"] = role["template"]["spec"]
-            gke.kube.create(job, dryRun="All", fieldValidation="Strict")
+            validate(gke.kube, jobset_of(result))
+        faults += [f"{case['name']}: {fault}" for fault in differences(jobset_of(result), case)]
     assert not faults, "\n".join(faults)
 
 
 @pytest.fixture
-def recipes(muster, google, shared):
+def recipes(muster, kube, google, shared):
     """The lines that create workloads, by the workload's name."""
     google.gcloud.set("core/project", PROJECT)
     google.gcloud.set("compute/zone", "us-east5-b")
@@ -131,11 +176,12 @@ def recipes(muster, google, shared):
     return {re.search(r"--workload[= ](\S+)", " ".join(line))[1]: line for line in lines}
 
 
-def test_the_lines_of_recipes_create_what_they_mean(muster, recipes):
+def test_the_lines_of_recipes_create_what_they_mean(muster, kube, recipes):
     def made(name):
         """The JobSet, its first pod's spec and first container, which has the line's command."""
         line = recipes.pop(name)
         jobset = jobset_of(muster(*line, "--dry-run", "--json"))
+        validate(kube, jobset)
         pod = pod_of(jobset)["spec"]
         if command := re.search(r"--command[=\0]([^\0]*)", "\0".join(line)):
             assert pod["containers"][0]["args"][-1] == command[1]
