@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "target/hosts/script.h"
 #include "target/hosts/upload.h"
+#include "target/secrets.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -208,6 +209,12 @@ int deploy_recall(struct arena *arena, const json_t *record, bool is_pod, struct
         return -1;
     job->owner = json_text(record, "owner");
     return deploy_fit(job, (size_t)json_int(record, 1, "workers"), is_pod, err);
+}
+
+int deploy_recall_with_secrets(struct arena *arena, const json_t *record, bool is_pod,
+                               struct job *job, struct err *err)
+{
+    return deploy_recall(arena, record, is_pod, job, err) < 0 ? -1 : secrets_read(arena, job, err);
 }
 
 static int tell_of_failed_setup(const struct errands *errands, struct report *report,

@@ -43,3 +43,7 @@ const json_t *deploy_start(struct arena *arena, struct deployment *self, struct 
 /* The job that a record was made from, without the values of its secrets. */
 int deploy_recall(struct arena *arena, const json_t *record, bool is_pod, struct job *job,
                   struct err *err);
+
+/* The same with those values, read anew from this machine's environment and files. */
+int deploy_recall_with_secrets(struct arena *arena, const json_t *record, bool is_pod,
+                               struct job *job, struct err *err);

@@ -22,7 +22,7 @@ int lease_open(struct host_site *site, const struct hosts_settings *settings, st
     struct arena *arena = site->arena;
 
     *lease = (struct lease){site, settings};
-    lease->path = path_xdg(arena, XDG_STATE, path_join(arena, site_shelf(arena, site), LEASE_FILE));
+    lease->path = site_shelf_path(arena, site, LEASE_FILE);
     lease->journal = fs_exists(lease->path)
                          ? fs_read_json(arena, AT_FDCWD, lease->path, err)
                          : json_own(arena, json_make("{s:i}", "version", LEASE_VERSION));

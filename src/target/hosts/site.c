@@ -52,16 +52,21 @@ char *site_shelf(struct arena *arena, const struct host_site *site)
     return arena_printf(arena, "pods/%s/%s/%s", site->pod.project, site->home_zone, site->pod.name);
 }
 
+char *site_shelf_path(struct arena *arena, const struct host_site *site, const char *name)
+{
+    return path_xdg(arena, XDG_STATE, path_join(arena, site_shelf(arena, site), name));
+}
+
 const char *site_recovered_from(const struct tpu_pod *pod)
 {
     return json_text(tpu_settings(pod), "labels", RECOVERED_LABEL);
 }
 
-const char *site_moved_to(struct arena *arena, const struct host_site *site)
+/* The other zone that --recover last asked for the pod in, or NULL. */
+static const char *moved_to(struct arena *arena, const struct host_site *site)
 {
     scoped(err) struct err never_moved = {0};
-    const char *path =
-        path_xdg(arena, XDG_STATE, path_join(arena, site_shelf(arena, site), LEASE_FILE));
+    const char *path = site_shelf_path(arena, site, LEASE_FILE);
     const char *zone = json_text(fs_read_json(arena, AT_FDCWD, path, &never_moved), "zone");
 
     return text_is(zone, site->pod.zone) ? NULL : zone;
@@ -78,7 +83,7 @@ int site_refuse(const struct host_site *site, const struct tpu_pod *pod, struct 
 {
     scoped(arena) struct arena arena = {0};
     const struct tpu_name *name = &site->pod;
-    const char *moved = site_moved_to(&arena, site);
+    const char *moved = moved_to(&arena, site);
     enum tpu_phase phase = tpu_phase(pod);
 
     if (phase == TPU_ABSENT) {
@@ -128,7 +133,7 @@ int site_look(struct arena *arena, struct host_site *site, struct tpu_pod *pod, 
 
     if (!site_google(site, err) || tpu_find(arena, site->google, &site->pod, pod, err) < 0)
         return -1;
-    if (tpu_phase(pod) != TPU_ABSENT || !(there.zone = site_moved_to(arena, site)))
+    if (tpu_phase(pod) != TPU_ABSENT || !(there.zone = moved_to(arena, site)))
         return 0;
     if (tpu_find(arena, site->google, &there, &moved, err) < 0)
         return -1;

@@ -34,16 +34,18 @@ bool site_supervises(const struct host_site *site, const struct job *job);
 /* The directory, in muster's state, of what this machine keeps about the pod as it was named. */
 char *site_shelf(struct arena *arena, const struct host_site *site);
 
-/* The label of a pod that --recover asked for, and its file on the shelf. */
-#define RECOVERED_LABEL "muster-recovered"
+/* The whole path of a job's record on that shelf, or of LEASE_FILE. */
+char *site_shelf_path(struct arena *arena, const struct host_site *site, const char *name);
+
 #define LEASE_FILE ".lease.json"
+
+/* The label of a pod that --recover asked for. */
+#define RECOVERED_LABEL "muster-recovered"
 
 /* That label's value: the zone of the target whose pod this one replaced. Or NULL. */
 const char *site_recovered_from(const struct tpu_pod *pod);
 
-/* The other zone that --recover last asked for the pod in, or NULL. */
-const char *site_moved_to(struct arena *arena, const struct host_site *site);
-
+/* The client, which is opened at the first call: a dry run needs no credentials. */
 struct google *site_google(struct host_site *site, struct err *err);
 
 /* Reads what there is of the pod, in the zone that it has moved to if it has. */

@@ -4,14 +4,13 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "target/hosts/deploy.h"
-#include "target/hosts/recovery.h"
+#include "target/hosts/handover.h"
+#include "target/hosts/ledger.h"
 #include "target/hosts/tree.h"
 #include "target/local/local.h"
 #include "target/local/store.h"
-#include "target/secrets.h"
 
 #include <string.h>
-#include <unistd.h>
 
 /* A supervisor that keeps dying is not started again and again. */
 #define REVIVALS_MAX 5
@@ -112,12 +111,14 @@ static int revive(const struct supervised *self, const char *name, bool to_cance
         if (loop_sleep(SECOND / 20, err) < 0)
             return -1;
     }
-    if (to_cancel ? record_request_cancel(&entry.record, err) < 0
-                  : deploy_recall(&arena, entry.record.job, true, &job, err) < 0 ||
-                        secrets_read(&arena, &job, err) < 0)
+
+    int result = to_cancel ? record_request_cancel(&entry.record, err)
+                           : deploy_recall_with_secrets(&arena, entry.record.job, true, &job, err);
+
+    if (result < 0)
         return err_wrap(err, "%s: cannot start a new supervisor", name);
     report_notice(self->site->report, "The supervisor of %s had gone; starting another", name);
-    return recovery_spawn(entry.path, &keys, &job.secrets, err) < 0 ? -1 : 1;
+    return handover_give(entry.path, &keys, &job.secrets, err) < 0 ? -1 : 1;
 }
 
 int supervised_resume(const struct supervised *self, const struct job *job, const char **id,
@@ -156,30 +157,17 @@ int supervised_submit(const struct supervised *self, const struct job *job,
     for (int rank = 0; rank < job_workers(job); rank++)
         vec_push(&arena, &status.workers, (struct worker_status){"", STATE_PENDING, NONE});
     record_write_status(&record, &status, false);
-    if ((!code || tree_copy(code, record.dir, RECOVERY_CODE, err) == 0) &&
-        recovery_prepare(&record, err) == 0 && recovery_spawn(path, &keys, &job->secrets, err) == 0)
+    if ((!code || tree_copy(code, record.dir, LEDGER_CODE, err) == 0) &&
+        ledger_prepare(&record, err) == 0 && handover_give(path, &keys, &job->secrets, err) == 0)
         return 0;
     fs_remove_tree(AT_FDCWD, path);
     return -1;
 }
 
-/* The whole lines that the supervisor has written from *offset on, which is moved past them. */
 static struct strs read_events(const struct supervised *self, struct arena *arena, const char *name,
                                off_t *offset)
 {
-    const char *path =
-        arena_printf(arena, "%s/%s/" RECOVERY_EVENTS, site_shelf(arena, self->site), name);
-    scoped(fd) int fd = open(path_xdg(arena, XDG_STATE, path), O_RDONLY | O_CLOEXEC);
-    scoped(buf) struct buf text = {0};
-
-    if (fd >= 0 && lseek(fd, *offset, SEEK_SET) >= 0)
-        buf_read_fd(&text, fd, FILE_SIZE_MAX);
-
-    const char *end = strrchr(buf_text(&text), '\n');
-    size_t len = end ? (size_t)(end - text.data) : 0;
-
-    *offset += end ? (off_t)len + 1 : 0;
-    return strs_split(arena, arena_strndup(arena, buf_text(&text), len), '\n');
+    return ledger_read_events(arena, site_shelf_path(arena, self->site, name), offset);
 }
 
 int supervised_status(const struct supervised *self, struct arena *arena, const char *name,
@@ -202,6 +190,7 @@ int supervised_status(const struct supervised *self, struct arena *arena, const 
     return 0;
 }
 
+/* A follower of the record that also shows the events, and revives the supervisor. */
 struct relay {
     struct follow follow;
     struct follow *outer;

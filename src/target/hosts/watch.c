@@ -3,7 +3,6 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "target/hosts/deploy.h"
-#include "target/secrets.h"
 
 /* A host is given up when it has been silent for this many of ssh's timeouts. */
 #define SILENCES_BORNE 4
@@ -121,10 +120,9 @@ static int restart(struct watcher *self, struct err *err)
 
     if (!watch->job) {
         struct job *job = arena_new(&self->arena, struct job);
+        bool is_pod = json_flag(self->seen.job, "on_tpus");
 
-        if (deploy_recall(&self->arena, self->seen.job, json_flag(self->seen.job, "on_tpus"), job,
-                          err) < 0 ||
-            secrets_read(&self->arena, job, err) < 0) {
+        if (deploy_recall_with_secrets(&self->arena, self->seen.job, is_pod, job, err) < 0) {
             err_fail(err, "%s: cannot restart it: %s", verdict->status.name, err->message);
             return err_hint(err, "no host keeps a secret; supply it and wait again, or cancel");
         }
