@@ -7,6 +7,7 @@ sources += files(
   'hosts/handover.c',
   'hosts/hosts.c',
   'hosts/lease.c',
+  'hosts/lease_obtain.c',
   'hosts/ledger.c',
   'hosts/recovery.c',
   'hosts/script.c',

@@ -12,9 +12,10 @@ struct lease {
     struct host_site *site;
     const struct hosts_settings *settings;
     const char *path;
-    json_t *journal; /* order: what to ask for; zones: where that was done; zone: last; unused */
+    json_t *journal; /* what is written down, in the file at `path` */
 };
 
+/* Reads the journal, if there is one. The lease lasts as long as the site's arena. */
 int lease_open(struct host_site *site, const struct hosts_settings *settings, struct lease *lease,
                struct err *err);
 

@@ -11,9 +11,6 @@
 /* For this long after its creation, a pod that was found ready gets a little patience too. */
 #define YOUTH (15 * MINUTE)
 
-#define QUEUE_PAUSE_MIN 100
-#define QUEUE_PAUSE_MAX (15 * SECOND)
-
 bool site_is_named(const char *target)
 {
     return text_starts(target, "tpu://") || text_starts(target, "ssh://");
@@ -145,13 +142,18 @@ int site_look(struct arena *arena, struct host_site *site, struct tpu_pod *pod, 
     return 0;
 }
 
+int64_t site_pause_since(int64_t began)
+{
+    return MIN(MAX((clock_steady() - began) / 10, POD_PAUSE_MIN), POD_PAUSE_MAX);
+}
+
 static int reach(struct host_site *site, bool waits, int64_t deadline, struct err *err)
 {
     const char *told = NULL;
 
     for (int64_t began = clock_steady(); !site->fleet.len;) {
         scoped(arena) struct arena arena = {0};
-        int64_t pause = MIN(MAX((clock_steady() - began) / 10, QUEUE_PAUSE_MIN), QUEUE_PAUSE_MAX);
+        int64_t pause = site_pause_since(began);
         struct tpu_pod pod;
 
         if (site_look(&arena, site, &pod, err) < 0)

@@ -51,6 +51,12 @@ struct google *site_google(struct host_site *site, struct err *err);
 /* Reads what there is of the pod, in the zone that it has moved to if it has. */
 int site_look(struct arena *arena, struct host_site *site, struct tpu_pod *pod, struct err *err);
 
+#define POD_PAUSE_MIN 100
+#define POD_PAUSE_MAX (15 * SECOND)
+
+/* How long to wait before the next look at a pod: a tenth of the wait so far, within those. */
+int64_t site_pause_since(int64_t began);
+
 /* Fills in the fleet, unless that has been done. A pod must be ready. */
 int site_reach(struct host_site *site, struct err *err);
 
