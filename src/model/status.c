@@ -88,6 +88,14 @@ json_t *status_to_json(const struct job_status *status, const char *target, bool
     return out;
 }
 
+void status_cancel_workers(struct job_status *status)
+{
+    vec_each (worker, &status->workers) {
+        if (!state_is_final(worker->state))
+            worker->state = STATE_CANCELLED;
+    }
+}
+
 struct job_status status_copy(struct arena *arena, const struct job_status *status)
 {
     struct job_status copy = *status;

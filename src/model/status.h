@@ -70,6 +70,9 @@ int status_exit_code(const struct job_status *status);
 /* The public form. `whole` adds the workers and the first failure. Returns a new reference. */
 json_t *status_to_json(const struct job_status *status, const char *target, bool whole);
 
+/* For a job that has ended without word from all its workers: marks the rest as cancelled. */
+void status_cancel_workers(struct job_status *status);
+
 /* A copy that `arena` owns. */
 struct job_status status_copy(struct arena *arena, const struct job_status *status);
 

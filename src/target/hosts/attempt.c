@@ -41,26 +41,46 @@ static const char *limits_of(struct arena *arena, const struct attempt *attempt,
                         (long long)limits->startup_allowance);
 }
 
+/*
+ * What the keeper runs, with the words that detach the worker in "$@". A user's own script may lack
+ * a "#!" line, so the user's shell starts it.
+ */
+static const char *prelude_of(struct arena *arena, const struct attempt *attempt, int rank,
+                              const char *place)
+{
+    const char *words =
+        json_text(attempt->record, "script")
+            ? arena_printf(arena, "MUSTER_SCRIPT=%s \"${SHELL:-sh}\" -c '\"$MUSTER_SCRIPT\"'",
+                           place)
+            : place;
+
+    return arena_printf(arena, "set -- \"$@\" %s\n%sexec \"$@\"", words,
+                        attempt_surroundings(arena, attempt->job, attempt->record, rank,
+                                             attempt->history.restarts));
+}
+
+/* The id of the job of that name that the host has, or NULL. */
+static const char *id_of_namesake(const struct host_report *report, const char *name)
+{
+    vec_each (trace, &report->traces) {
+        if (text_is(trace->name, name))
+            return trace->id;
+    }
+    return NULL;
+}
+
 void attempt_start(struct arena *arena, const struct attempt *attempt, int rank,
                    const struct host_report *report, struct errands *errands)
 {
     const struct job *job = attempt->job;
     const struct restart_history *history = &attempt->history;
-    const char *own_path = json_text(attempt->record, "script"), *replaces = NULL;
+    const char *own_path = json_text(attempt->record, "script");
     const char *session = text_or(json_text(attempt->record, "session"), DEFAULT_SESSION);
     const char *place = own_path || text_is(session, DEFAULT_SESSION)
                             ? script_path(arena, text_or(own_path, DEFAULT_SCRIPT))
                             : "\"$dir/script\"";
-
-    vec_each (trace, &report->traces)
-        replaces = text_is(trace->name, job->name) ? trace->id : replaces;
-
-    /* The keeper leaves the words that detach the worker in "$@". A user's own script may lack a
-     * "#!" line, so the user's shell starts it. */
-    const char *prelude =
-        arena_printf(arena, "set -- \"$@\" %s%s%s\n%sexec \"$@\"", own_path ? "MUSTER_SCRIPT=" : "",
-                     place, own_path ? " \"${SHELL:-sh}\" -c '\"$MUSTER_SCRIPT\"'" : "",
-                     attempt_surroundings(arena, job, attempt->record, rank, history->restarts));
+    const char *replaces = id_of_namesake(report, job->name);
+    const char *prelude = prelude_of(arena, attempt, rank, place);
     const char *script = script_call(
         arena, agent_sh, "start",
         VARIABLES({"name", job->name}, {"id", json_text(attempt->record, "id")},

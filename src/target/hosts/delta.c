@@ -115,6 +115,7 @@ static bool is_current(const struct context_file *file, const struct remote_file
            remote->mode == (file->state.mode & 0777) && remote->modified_ns == modified;
 }
 
+/* In place of an index, for a directory that is only on the way to a file. */
 #define IMPLIED_DIR (-1)
 
 int delta_make(struct arena *arena, const struct context_files *files,
@@ -122,14 +123,15 @@ int delta_make(struct arena *arena, const struct context_files *files,
                struct err *err)
 {
     struct strs paths = delta_paths(arena, files);
-    json_t *local = set_of(arena, &paths, IMPLIED_DIR),
-           *shipped = set_of(arena, &listing->shipped, 0);
-    json_t *occupied = json_own(arena, json_object());
+    json_t *local = set_of(arena, &paths, IMPLIED_DIR); /* to each file's index */
+    json_t *shipped = set_of(arena, &listing->shipped, 0);
+    json_t *occupied = json_own(arena, json_object()); /* directories in which something stays */
     bool *current = arena_array(arena, bool, files->len);
 
     *delta = (struct delta){0};
     vec_each (file, files)
         note(local, file->path, file - files->items);
+    /* Backwards, so that a directory comes after all that is in it. */
     for (size_t i = listing->files.len; i-- > 0;) {
         const struct remote_file *remote = &listing->files.items[i];
         const char *path = remote->path + 2, *slash = strrchr(path, '/');
@@ -137,9 +139,9 @@ int delta_make(struct arena *arena, const struct context_files *files,
         int64_t index = json_int_or(place, IMPLIED_DIR);
         bool is_dir = remote->type == 'd', in_use = json_object_get(occupied, path);
         bool wants_dir = index == IMPLIED_DIR || S_ISDIR(files->items[index].state.mode);
-        bool goes = place ? is_dir != wants_dir
-                          : !in_use && (removal == REMOVE_ALL || (removal == REMOVE_SHIPPED &&
-                                                                  json_object_get(shipped, path)));
+        bool removable =
+            removal == REMOVE_ALL || (removal == REMOVE_SHIPPED && json_object_get(shipped, path));
+        bool goes = place ? is_dir != wants_dir : removable && !in_use;
 
         if (goes && in_use)
             return err_fail(err, "%s is a directory there, with files that are not ours to remove",

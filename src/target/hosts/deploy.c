@@ -8,7 +8,6 @@
 #include "target/hosts/upload.h"
 #include "target/secrets.h"
 
-#include <ctype.h>
 #include <string.h>
 
 /* Below the range that Linux hands out by itself. */
@@ -37,10 +36,8 @@ int deploy_fit(struct job *job, size_t hosts, bool is_pod, struct err *err)
 
 int deploy_check_session(const char *session, struct err *err)
 {
-    for (const char *at = session; *at; at++) {
-        if (!isalnum((unsigned char)*at) && !strchr("-_", *at))
-            return err_usage(err, "'%s' may have only letters, digits, - and _", session);
-    }
+    if (session[strspn(session, DIGITS LOWER UPPER "-_")])
+        return err_usage(err, "'%s' may have only letters, digits, - and _", session);
     return 0;
 }
 
@@ -52,7 +49,7 @@ static const char *directory_of(struct arena *arena, const struct job *job)
 
     const char *path = path_clean(arena, path_absolute(arena, job->code.build_context));
 
-    return arena_printf(arena, "~/muster/%s", text_or(strrchr(path, '/') + 1, "root"));
+    return arena_printf(arena, "~/muster/%s", text_or(path_name(path), "root"));
 }
 
 static const char *session_of(const struct job *job)
@@ -92,10 +89,36 @@ static void step_aside(struct arena *arena, struct deployment *self)
                   self->session, self->job->on_tpus ? "; only one of them can use the TPUs" : "");
 }
 
+/* `holder` is the live job that has the session, or else zeroed; a stranger may have it too. */
+static int claim_session(struct arena *arena, struct deployment *self,
+                         const struct job_status *holder, struct err *err)
+{
+    const char *hint = "or give this job another --tmux-session-name";
+
+    if (holder->name && may_step_aside(self)) {
+        step_aside(arena, self);
+        return 0;
+    }
+    if (holder->name) {
+        err_set(err, ERR_CONFLICT, "%s: the job %s is %s there, in the tmux session %s",
+                self->target->where, holder->name, state_names[holder->state], self->session);
+        return err_hint(err, "run 'muster job cancel %s%s', %s", holder->name, self->target->flags,
+                        hint);
+    }
+    vec_each (report, &self->reports) {
+        if (!pairs_has(&report->notes, "busy"))
+            continue;
+        err_set(err, ERR_CONFLICT, "%s: the tmux session %s is in use",
+                fleet_host_label(arena, report->host), self->session);
+        return err_hint(err, "run 'muster tpu stop%s', %s", self->target->flags, hint);
+    }
+    return 0;
+}
+
+/* Checks the job against those that the hosts have, among which it may find itself. */
 static int check_free(struct arena *arena, struct deployment *self, struct err *err)
 {
     struct traced_jobs jobs = trace_jobs(arena, &self->reports, NULL);
-    const char *hint = "or give this job another --tmux-session-name";
     const char *directory = directory_of(arena, self->job);
     struct job_status holder = {0};
 
@@ -117,24 +140,7 @@ static int check_free(struct arena *arena, struct deployment *self, struct err *
                            "the job %s is %s in %s, where this one's code will replace its own",
                            status.name, state_names[status.state], directory);
     }
-    if (holder.name && may_step_aside(self)) {
-        step_aside(arena, self);
-        return 0;
-    }
-    if (holder.name) {
-        err_set(err, ERR_CONFLICT, "%s: the job %s is %s there, in the tmux session %s",
-                self->target->where, holder.name, state_names[holder.state], self->session);
-        return err_hint(err, "run 'muster job cancel %s%s', %s", holder.name, self->target->flags,
-                        hint);
-    }
-    vec_each (report, &self->reports) {
-        if (!pairs_has(&report->notes, "busy"))
-            continue;
-        err_set(err, ERR_CONFLICT, "%s: the tmux session %s is in use",
-                fleet_host_label(arena, report->host), self->session);
-        return err_hint(err, "run 'muster tpu stop%s', %s", self->target->flags, hint);
-    }
-    return 0;
+    return claim_session(arena, self, &holder, err);
 }
 
 int deploy_inspect(struct arena *arena, struct deployment *self, struct err *err)
@@ -158,7 +164,8 @@ int deploy_inspect(struct arena *arena, struct deployment *self, struct err *err
     return check_free(arena, self, err);
 }
 
-static json_t *describe(struct arena *arena, const struct deployment *self)
+/* What every host keeps of the job, and trace.c judges it by. */
+static json_t *make_record(struct arena *arena, const struct deployment *self)
 {
     const struct job *job = self->job;
     const struct host_report *first = self->reports.items;
@@ -281,7 +288,7 @@ static const char *list_expired(struct arena *arena, const struct host_reports *
     return strs_join(arena, &expired, " ");
 }
 
-/* Some of a gang would only wait for the rest. */
+/* Cancels the workers of a start that failed part way, which would only wait for the rest. */
 static void take_back(const struct errands *started, const json_t *record)
 {
     scoped(arena) struct arena arena = {0};
@@ -341,7 +348,7 @@ static int start_workers(struct deployment *self, const json_t *record, struct e
 const json_t *deploy_start(struct arena *arena, struct deployment *self, struct err *err)
 {
     const struct job *job = self->job;
-    json_t *record = self->record ? (json_t *)self->record : describe(arena, self);
+    json_t *record = self->record ? (json_t *)self->record : make_record(arena, self);
     struct upload code = {self->code, false, json_text(record, "directory"), REMOVE_SHIPPED};
     struct fleet used = {self->fleet->items, (size_t)job_workers(job)};
 

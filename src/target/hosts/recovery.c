@@ -65,8 +65,7 @@ static void end_with(struct supervisor *self, enum state state, const char *reas
     if (reason)
         self->ledger.status.failure =
             (struct failure){NONE, NONE, arena_strdup(&self->arena, reason)};
-    vec_each (worker, &self->ledger.status.workers)
-        worker->state = state_is_final(worker->state) ? worker->state : STATE_CANCELLED;
+    status_cancel_workers(&self->ledger.status);
 }
 
 static int follow_job(struct supervisor *self, struct arena *arena, const struct sighting *seen,

@@ -75,10 +75,8 @@ static int size_up_pod(struct host_site *site, enum submit_mode mode, size_t *ho
     return 0;
 }
 
-int sizing_fit(struct host_site *site, struct job *job, enum submit_mode mode, struct err *err)
+static int check_settings(const struct host_site *site, const struct job *job, struct err *err)
 {
-    size_t hosts = site->fleet.len;
-
     vec_each (zone, &job->hosts.zones) {
         if (tpu_name_check(&(struct tpu_name){.zone = *zone}, err) < 0)
             return job_blame(job, "zones", err);
@@ -94,6 +92,15 @@ int sizing_fit(struct host_site *site, struct job *job, enum submit_mode mode, s
         err_usage(err, "%s is not a directory", job->code.build_context);
         return job_blame(job, "build-context", err);
     }
+    return 0;
+}
+
+int sizing_fit(struct host_site *site, struct job *job, enum submit_mode mode, struct err *err)
+{
+    size_t hosts = site->fleet.len;
+
+    if (check_settings(site, job, err) < 0)
+        return -1;
     if (site->is_pod && mode == SUBMIT_DRY) {
         hosts = (size_t)job_workers(job);
         report_notice(site->report, "Assuming that the pod has %zu host%s", hosts,

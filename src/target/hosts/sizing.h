@@ -4,6 +4,5 @@
 #include "target/hosts/site.h"
 #include "target/target.h"
 
-/* Checks the job's settings for hosts and sizes it. For a real submit, enters a pod that is ready.
- */
+/* Checks the job's settings for hosts, and sizes it. A real submit logs in to a ready pod. */
 int sizing_fit(struct host_site *site, struct job *job, enum submit_mode mode, struct err *err);

@@ -13,6 +13,7 @@ struct supervised {
 /* `outer` is the target whose name errors should give. */
 void supervised_open(struct host_site *site, const struct target *outer, struct supervised *self);
 
+/* Whether this machine has a record of that name, even one that cannot be read. */
 bool supervised_has(const struct supervised *self, const char *name);
 
 /* Fails if a live job has the name, or for a job that wants a supervisor, if any is live. */
@@ -25,6 +26,7 @@ void supervised_forget(const struct supervised *self, const char *name);
 int supervised_resume(const struct supervised *self, const struct job *job, const char **id,
                       struct err *err);
 
+/* Makes the record, with a copy of `code` (may be NULL), and starts the supervisor. Sets *id. */
 int supervised_submit(const struct supervised *self, const struct job *job,
                       const struct context *code, const char **id, struct err *err);
 

@@ -21,8 +21,7 @@ struct tap {
 /* Starts where the query says, which may be NULL. `latest` is the job's latest attempt. */
 struct tap tap_for(const struct log_query *query, int rank, int latest);
 
-/* A call that passes the log on for a while, or until the attempt ends, and then reports on stderr.
- */
+/* A call that passes the log on for a while or to the attempt's end, then reports on stderr. */
 struct ssh_request tap_watch(struct arena *arena, struct tap *tap, const json_t *job);
 
 /* Writes the logs so far, one worker after another. */

@@ -17,7 +17,8 @@ struct trace {
     int rank;
     struct restart_history history; /* `restarts` is the number of the host's latest attempt */
     int64_t began, cancelled;
-    bool started, vanished; /* its keeper, which in that case recorded no end */
+    bool started;  /* the attempt's keeper has */
+    bool vanished; /* the keeper has gone without recording an end */
 
     const char *how; /* as the keeper says it, such as "exited" or "stopped"; NULL until its end */
     int exit_code;
@@ -45,6 +46,7 @@ void host_report_parse(struct arena *arena, const char *text, struct host_report
 /* The note of that name, as a number. */
 int64_t host_report_number(const struct host_report *report, const char *note, int64_t fallback);
 
+/* The trace of the job with that id, or NULL. `report` may be NULL. */
 const struct trace *host_report_find(const struct host_report *report, const char *id);
 
 /* What a host has of a job just after an attempt was started there, which saves asking it. */
@@ -75,7 +77,9 @@ struct verdict {
     int64_t delay; /* before a start */
 };
 
+/* The status of one of trace_jobs(), and what to do about it. */
 struct verdict trace_judge(struct arena *arena, const struct host_reports *reports,
                            const json_t *job);
 
+/* Whether the job ended longer ago than its time to live. */
 bool trace_has_expired(const json_t *job, const struct job_status *status);

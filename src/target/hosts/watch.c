@@ -177,15 +177,12 @@ static int steer(struct watcher *self, struct err *err)
     return restart(self, err) < 0 ? -1 : 1;
 }
 
-/* Returns when a host has reported, or something else is due. */
-static int await_news(struct watcher *self, struct err *err)
+/* Starts a call to each host that is to be asked now. Returns when the next is due, or NEVER. */
+static int64_t start_calls(struct watcher *self)
 {
-    const struct follow *follow = self->watch->follow;
-    int64_t wake = MIN(follow->deadline, self->pod_check_due);
-    bool idle = !anything_owed(self), news = false;
+    bool idle = !anything_owed(self);
+    int64_t next = NEVER;
 
-    if (self->start_due > clock_steady())
-        wake = MIN(wake, self->start_due);
     vec_each (post, &self->posts) {
         if (post->call.len || !post->report || post->report->given_up ||
             !(idle || post->report->silence || is_owed(self, post)))
@@ -193,13 +190,25 @@ static int await_news(struct watcher *self, struct err *err)
         if (idle && !post->due)
             post->due = clock_steady() + IDLE_PAUSE;
         if (post->due > clock_steady()) {
-            wake = MIN(wake, post->due);
+            next = MIN(next, post->due);
             continue;
         }
         post->due = 0;
         errands_add(&post->call_arena, &post->call, post->report->host,
                     tap_watch(&post->call_arena, &post->tap, self->seen.job));
     }
+    return next;
+}
+
+/* Returns when a host has reported, or something else is due. */
+static int await_news(struct watcher *self, struct err *err)
+{
+    const struct follow *follow = self->watch->follow;
+    int64_t start = self->start_due > clock_steady() ? self->start_due : NEVER;
+    int64_t call = start_calls(self);
+    int64_t wake = MIN(MIN(start, call), MIN(follow->deadline, self->pod_check_due));
+    bool news = false;
+
     while (!news && clock_steady() < wake) {
         if (ssh_step(wake, err) < 0 || (follow->logs && target_flush_logs(follow->logs, err) < 0))
             return -1;
@@ -266,8 +275,7 @@ static void check_pod(struct watcher *self, struct arena *arena)
     status->state = STATE_FAILED;
     status->finished = clock_now();
     status->failure = (struct failure){NONE, NONE, watch->loss};
-    vec_each (worker, &status->workers)
-        worker->state = state_is_final(worker->state) ? worker->state : STATE_CANCELLED;
+    status_cancel_workers(status);
 }
 
 static void take_posts(struct watcher *self, const struct sighting *seen)

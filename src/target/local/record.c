@@ -108,10 +108,7 @@ static void mark_abandoned(const struct record *record, struct job_status *statu
     status->finished = MAX(last_change(record), status->created);
     if (!status->failure.reason)
         status->failure.reason = "its supervisor was killed, or the machine restarted";
-    vec_each (worker, &status->workers) {
-        if (!state_is_final(worker->state))
-            worker->state = STATE_CANCELLED;
-    }
+    status_cancel_workers(status);
 }
 
 static void load_status(struct arena *arena, const json_t *job, const json_t *stored,
