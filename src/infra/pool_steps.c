@@ -1,5 +1,6 @@
 #include "infra/pool_steps.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "infra/kind.h"
 
@@ -61,11 +62,20 @@ struct step *cluster_pool_add_named(struct plan *plan, const struct gke_name *cl
 struct step *cluster_pool_add(struct plan *plan, const struct gke_name *cluster,
                               const json_t *live_pools, json_t *body)
 {
+    scoped(arena) struct arena arena = {0};
+    json_t *taken = json_own(&arena, json_object());
+
+    json_each (pool, live_pools)
+        json_put(taken, json_true(), text_or(json_text(pool, "name"), ""));
+    vec_each (step, &plan->steps) {
+        if ((*step)->kind == &kind_pool)
+            json_put(taken, json_true(), path_name((*step)->url));
+    }
     for (int number = 0;; number++) {
         /* A pool's name has at most 40 characters. */
-        const char *name = arena_printf(plan->arena, "%.33s-np-%d", cluster->cluster, number);
+        const char *name = arena_printf(&arena, "%.33s-np-%d", cluster->cluster, number);
 
-        if (!json_where(live_pools, "name", name) && !plan_find_named(plan, &kind_pool, name))
+        if (!json_at(taken, name))
             return cluster_pool_add_named(plan, cluster, name, body);
     }
 }
