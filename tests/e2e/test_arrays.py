@@ -72,6 +72,27 @@ def test_a_preempted_task_runs_again(muster, kube):
     eventually(lambda: tasks(muster, "a") == {5: ("Running", None)})
 
 
+def test_an_eviction_by_the_queue_fails_no_task_and_repeats_none_that_ended(muster, kube):
+    muster.env["MUSTER_TARGET"] = "kube"
+    kube.queue()
+    command = "[ $MUSTER_TASK != 2 ] || sleep 300; exit $MUSTER_TASK"
+    muster("job", "submit", "-n", "a", "--image", kube.image, "--array=0-2", "-e", command)
+    expected = {0: ("Succeeded", 0), 1: ("Failed", 1), 2: ("Running", None)}
+    eventually(lambda: tasks(muster, "a") == expected)
+
+    def pods():
+        return {pod["metadata"]["name"] for pod in kube.list("Pod")}
+
+    before = pods()
+    workload = kube.list("Workload")[0]["metadata"]["name"]
+    kube.patch("Workload", workload, {"spec": {"active": False}})
+    eventually(lambda: len(pods()) == 2)
+    assert tasks(muster, "a")[2] == ("Pending", None)
+    kube.patch("Workload", workload, {"spec": {"active": True}})
+    eventually(lambda: tasks(muster, "a") == expected)
+    assert len(pods() - before) == 1
+
+
 def test_a_task_keeps_its_result_when_its_pod_is_cleared_away(muster, kube):
     muster.env["MUSTER_TARGET"] = "kube"
     command = "[ $MUSTER_TASK != 2 ] || sleep 300; exit $MUSTER_TASK"

@@ -180,7 +180,7 @@ def test_on_ssh_hosts_a_script_gets_only_the_nodes_that_it_asks_for(muster, host
     muster.env["MUSTER_TARGET"] = hosts.target
     script = "srun sh -c 'echo $SLURM_PROCID/$SLURM_NNODES'"
     assert batch(muster, script).lines == ["0/1"]
-    assert sorted(batch(muster, script, "-N2").lines) == ["[0] 0/2", "[1] 1/2"]
+    assert sorted(batch(muster, script, "-N2", "-n3").lines) == ["[0] 0/2", "[0] 1/2", "[1] 2/2"]
 
 
 def test_a_script_keeps_its_interpreter_and_inherits_no_other_jobs_place(muster):
