@@ -73,6 +73,11 @@ def test_job_names_come_from_the_target_on_the_line(muster, kube):
     assert offered(muster, "muster job logs ") == []
 
 
+def test_a_pod_is_not_asked(muster, google):
+    assert offered(muster, "muster job logs -t tpu://demo-project/us-east5-a/pod ") == []
+    assert google.requests == []
+
+
 def test_a_silent_cluster_does_not_hang_the_shell(muster):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         (muster.cwd / "config").write_text(

@@ -71,7 +71,8 @@ static void add_jobs(struct search *self)
     struct job_statuses jobs = {0};
     struct target *target = cmd_open_target(&self->call, &ignored);
 
-    if (!target ||
+    /* Logging in to a pod may add a key to it, which is no work for a key press. */
+    if (!target || text_starts(target->name, "tpu://") ||
         target->ops->list(target, self->arena, &(struct job_filter){0}, &jobs, &ignored) < 0)
         return;
     vec_each (job, &jobs)
