@@ -215,7 +215,10 @@ static bool reaches_beyond_cluster(const struct plan *plan)
     return false;
 }
 
-/* An instance has no address until it exists, so it is made first and the rest planned again. */
+/*
+ * An instance has no address until it exists, so it is made first and the rest planned again. That
+ * holds even if the survey found it ready, since it may not have been when it was first read.
+ */
 static int create_first(struct attachment *self, struct plan *plan, struct err *err)
 {
     struct step *step = self->creation;
@@ -247,7 +250,7 @@ int storage_attach(struct storage_session *session, const struct storage_request
         return 0;
     if ((reaches_beyond_cluster(plan) &&
          plan_confirm(plan, session->site.report, session->target->name, err) < 0) ||
-        (self.creation && self.creation->action && create_first(&self, plan, err) < 0))
+        (self.creation && create_first(&self, plan, err) < 0))
         return -1;
     return plan_apply(plan, &session->site, err);
 }

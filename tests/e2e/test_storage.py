@@ -145,6 +145,16 @@ def test_a_killed_create_continues_on_the_cluster_that_gcloud_implies(store, goo
     assert store.volume()["spec"]["csi"]["volumeAttributes"]["ip"] == ADDRESS
 
 
+def test_an_instance_that_comes_up_between_two_reads_gives_its_address(store, google):
+    flags = [*FILESTORE, "--size", "1024", "--yes"]
+    store("create", *flags)
+    store("detach")
+    [instance] = google.snapshot()["file"].values()
+    google.inject("file.*.instances.get", Reply(200, instance | {"state": "CREATING"}))
+    store("create", *flags)
+    assert store.volume()["spec"]["csi"]["volumeAttributes"]["ip"] == ADDRESS
+
+
 def test_deleting_asks_even_when_nothing_is_attached(store, google, muster):
     put_filestore(google, store.name)
     put_filestore(google, store.name, "europe-west4-a")
