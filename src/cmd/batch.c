@@ -1,6 +1,6 @@
 #include "ops/batch/batch.h"
 #include "cmd/commands.h"
-#include "cmd/job_submit.h"
+#include "cmd/job/submit.h"
 
 struct batch_args {
     struct job_submit_args common;

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "base/yaml.h"
-#include "cmd/plot.h"
+#include "cmd/cluster/plot.h"
 #include "infra/blueprint/assignments.h"
 #include "infra/blueprint/design.h"
 #include "infra/blueprint/folder.h"

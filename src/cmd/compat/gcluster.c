@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "cmd/blueprint.h"
 #include "cmd/commands.h"
-#include "cmd/job_list.h"
-#include "cmd/job_submit.h"
+#include "cmd/job/list.h"
+#include "cmd/job/submit.h"
 #include "ops/job_cloud.h"
 
 #include <stdio.h>

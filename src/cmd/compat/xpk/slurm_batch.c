@@ -6,7 +6,7 @@
 #include "cmd/compat/xpk/slurm.h"
 #include "cmd/console.h"
 #include "cmd/ending.h"
-#include "cmd/job_submit.h"
+#include "cmd/job/submit.h"
 #include "cmd/log_printer.h"
 #include "ops/batch/batch.h"
 #include "ops/batch/details.h"

@@ -1,4 +1,4 @@
-#include "cmd/why_view.h"
+#include "cmd/job/why_view.h"
 
 #include "base/text.h"
 #include "cmd/console.h"

@@ -1,4 +1,4 @@
-#include "cmd/job_list.h"
+#include "cmd/job/list.h"
 
 #include "base/clock.h"
 #include "base/loop.h"

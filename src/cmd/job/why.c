@@ -3,7 +3,7 @@
 #include "cmd/commands.h"
 #include "cmd/console.h"
 #include "cmd/job.h"
-#include "cmd/why_view.h"
+#include "cmd/job/why_view.h"
 #include "ops/explain.h"
 
 #include <stdio.h>

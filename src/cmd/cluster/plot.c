@@ -1,4 +1,4 @@
-#include "cmd/plot.h"
+#include "cmd/cluster/plot.h"
 
 #include "base/buf.h"
 

@@ -1,12 +1,12 @@
+#include "ops/check.h"
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
+#include "cmd/cluster/plot.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
 #include "cmd/ending.h"
 #include "cmd/job.h"
-#include "cmd/plot.h"
-#include "ops/check.h"
 #include "ops/on_cluster.h"
 
 #include <ctype.h>

@@ -1,4 +1,4 @@
-#include "cmd/job_submit.h"
+#include "cmd/job/submit.h"
 
 #include "base/clock.h"
 #include "base/text.h"

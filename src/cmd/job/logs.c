@@ -3,7 +3,7 @@
 #include "cmd/commands.h"
 #include "cmd/console.h"
 #include "cmd/job.h"
-#include "cmd/log_files.h"
+#include "cmd/job/log_files.h"
 #include "cmd/log_printer.h"
 
 #include <stdio.h>

@@ -5,7 +5,7 @@
 #include "cmd/console.h"
 #include "cmd/ending.h"
 #include "cmd/job.h"
-#include "cmd/why_view.h"
+#include "cmd/job/why_view.h"
 #include "ops/explain.h"
 #include "ops/follow.h"
 

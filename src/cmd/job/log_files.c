@@ -1,4 +1,4 @@
-#include "cmd/log_files.h"
+#include "cmd/job/log_files.h"
 
 #include "base/fs.h"
 
