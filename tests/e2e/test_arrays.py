@@ -17,6 +17,12 @@ def tasks(muster, name):
     return {each["task"]: (each["state"], each["exit_code"]) for each in status["workers"]}
 
 
+def tallied(kube):
+    """Whether the Job has counted a success and a failure, which lags behind their containers."""
+    status = kube.get("Job", "a-main-job-0")["status"]
+    return status.get("completedIndexes") and status.get("failedIndexes")
+
+
 def test_a_failure_stops_no_other_task(muster, image):
     command = "echo $MUSTER_TASK $MUSTER_RANK $RANK/$WORLD_SIZE; [ $MUSTER_TASK != 2 ] || exit 7"
     done = muster("run", "-n", "sweep", *image, "--array=9,2-4:2%1", "-e", command, code=7)
@@ -78,7 +84,7 @@ def test_an_eviction_by_the_queue_fails_no_task_and_repeats_none_that_ended(must
     command = "[ $MUSTER_TASK != 2 ] || sleep 300; exit $MUSTER_TASK"
     muster("job", "submit", "-n", "a", "--image", kube.image, "--array=0-2", "-e", command)
     expected = {0: ("Succeeded", 0), 1: ("Failed", 1), 2: ("Running", None)}
-    eventually(lambda: tasks(muster, "a") == expected)
+    eventually(lambda: tasks(muster, "a") == expected and tallied(kube))
 
     def pods():
         return {pod["metadata"]["name"] for pod in kube.list("Pod")}
@@ -97,12 +103,7 @@ def test_a_task_keeps_its_result_when_its_pod_is_cleared_away(muster, kube):
     muster.env["MUSTER_TARGET"] = "kube"
     command = "[ $MUSTER_TASK != 2 ] || sleep 300; exit $MUSTER_TASK"
     muster("job", "submit", "-n", "a", "--image", kube.image, "--array=0-2", "-e", command)
-
-    def tallied():
-        status = kube.get("Job", "a-main-job-0")["status"]
-        return status.get("completedIndexes") and status.get("failedIndexes")
-
-    eventually(tallied)
+    eventually(lambda: tallied(kube))
     kube.kubectl("delete", "pods", "--field-selector=status.phase!=Running,status.phase!=Pending")
     expected = {0: ("Succeeded", 0), 1: ("Failed", None), 2: ("Running", None)}
     eventually(lambda: tasks(muster, "a") == expected)
