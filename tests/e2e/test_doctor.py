@@ -115,7 +115,8 @@ def test_faults_of_the_cluster(doctor, kube):
     assert "no Deployment" in found["Kueue", "warning"]
     assert "held is not active" in found["queues", "warning"]
 
-    proxy.hook = lambda r: Reply(200, {"groups": []}) if r.path == "/apis" else None
+    no_groups = {"kind": "APIGroupList", "apiVersion": "v1", "groups": []}
+    proxy.hook = lambda r: Reply(200, no_groups) if r.path == "/apis" else None
     found = examine("--namespace", "absent", ok=False)
     assert "not installed" in found["JobSet", "failed"] and "not queued" in found["Kueue", "ok"]
     assert '"absent" not found' in found["namespace", "failed"]
