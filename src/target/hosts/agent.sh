@@ -35,9 +35,10 @@ read_run() { { read -r run_id _ run_attempt _ <"$1/run"; } 2>/dev/null; }
 is_kept() { { read -r pid <"$1/$2.pid"; } 2>/dev/null && grep -qs "$run_id" "/proc/$pid/cmdline"; }
 
 # family MARK [SESSION]: the live processes that inherited the mark, or are in that session.
+# In numeric order, a shell is signalled before its child, and so does not report that one's end.
 family() {
   grep -lszaE "^MUSTER_MARK=$1\$|^[0-9]+ \\(.*\\) [^Z] [0-9]+ [0-9]+ ${2:-none} " \
-    /proc/[0-9]*/environ /proc/[0-9]*/stat | cut -d/ -f3 | sort -u
+    /proc/[0-9]*/environ /proc/[0-9]*/stat | cut -d/ -f3 | sort -nu
 }
 
 # report PATTERN: the records of those jobs, as NAME/FILE:LINE.
