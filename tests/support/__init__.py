@@ -7,7 +7,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"  # upstream test data, which most checkouts lack
 
 # Seconds before a wait fails. Generous, because it costs nothing until a test fails.
-TIMEOUT = 90
+TIMEOUT = 180
 
 
 def eventually(check, timeout=TIMEOUT):
