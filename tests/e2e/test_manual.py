@@ -171,8 +171,9 @@ def test_links_and_paths_lead_somewhere():
 def test_every_flag_named_exists(muster):
     pages = "".join(path.read_text() for path in (muster.binary.parent / "man1").glob("*.1"))
     known = set(re.findall(r"--[a-z][a-z-]*", pages.replace("\\-", "-")))
-    # Help leaves some out, such as gcloud's.
+    # Help leaves some out, such as gcloud's and srun's.
     source = "".join(path.read_text() for path in ROOT.glob("src/**/*.c"))
+    known |= set(re.findall(r"--[a-z-]+", (ROOT / "src/ops/batch/srun_options.sh").read_text()))
     known |= {f"--{name}" for name in re.findall(r'[{(]"([a-z-]+)"', source)}
     unknown = {
         f"{name}: {flag}"

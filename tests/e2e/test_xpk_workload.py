@@ -13,6 +13,7 @@ from support.clusters import definition
 from support.google import PROJECT, PROJECT_NUMBER, REGION
 from support.jobsets import KUEUE, TPU, plain_jobset
 from support.pools import G, env_of, pod_of
+from support.proxy import Reply
 from support.xpk_lines import real_lines
 from support.xpk_site import XpkSite
 
@@ -423,6 +424,9 @@ def test_the_script_dir_runs_with_xpks_variables_and_lines(muster, kube):
     flags = ["--device-type=n2-standard-32-2", *fit_to_bed(muster, "jax-tpu", hostNetwork=None)]
     flags += ["--base-docker-image", kube.image]
     flags += ["--image-repo", f"{kube.registry}/{kube.unique('app')}"]
+    # Other tests leave the usual priority classes on the shared cluster.
+    absent = Reply(404, {"kind": "Status", "message": "not found"})
+    kube.proxy(lambda request: absent if "/priorityclasses/" in request.path else None)
     said = runner.create("w", "sh train.sh # note", *flags).err
     assert "The job has no priority" in said
     lines = [line[4:] for line in runner.wait("w", 0).splitlines() if line.startswith("[1] ")]
