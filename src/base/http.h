@@ -93,6 +93,7 @@ struct http_call {
     struct http_request request;
     bool done;
     struct err error; /* set if there was no whole reply */
+    bool timed_out;   /* and if that was for the server's silence */
     int status;       /* set as soon as the reply starts */
     struct buf head, body;
 };

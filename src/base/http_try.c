@@ -233,6 +233,7 @@ void http_try_conclude(struct http_try *try, CURLcode code)
     struct http_call *call = try->call;
     const struct http_route *route = call->request.route;
 
+    call->timed_out = code == CURLE_OPERATION_TIMEDOUT;
     if (code != CURLE_OK)
         easy_error(call->request.url, code, text_or(try->complaint, try->detail), &call->error);
     if (call->error.kind == ERR_UNAVAILABLE && !call->status && route && route->advice)

@@ -113,7 +113,7 @@ static bool settle_scheme(struct registry_call *call)
     if (call->plain) {
         if (call->http->status)
             registry->scheme = "https";
-        else if (call->http->error.kind == ERR_UNAVAILABLE)
+        else if (call->http->error.kind == ERR_UNAVAILABLE && !call->http->timed_out)
             call->http = call->plain;
         call->plain = NULL;
     } else if (rest && !call->redirects && (call->http->status == 400 || !call->http->status) &&

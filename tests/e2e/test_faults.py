@@ -18,6 +18,7 @@ from support.google.identity import openssl
 from support.help_text import commands_under
 from support.hostile import FAULTS, LOGIN, TOKEN, Hostile, loopback_tls, silence
 from support.proxy import Misbehave, Reply
+from support.server import Handler, Server
 
 IMPATIENT = {"MUSTER_HTTP_TIMEOUT": "1s"}
 WEB_PAGE = "a web page|not a JSON object"
@@ -87,6 +88,16 @@ def test_every_command_ends_and_says_why(muster, identity, fault):
 
     with Hostile(FAULTS[fault], identity[0]) as server:
         side_by_side(check, ONLINE)
+
+
+def test_a_silent_registry_is_not_blamed_for_dropping_plain_http(muster, identity):
+    class Mute(Handler):
+        serve = silence
+
+    with Server(Mute, identity[0]) as server:
+        env = IMPATIENT | {"SSL_CERT_FILE": identity[1], "PATH": str(muster.cwd)}
+        result = muster(*words_of("image build", server.address), env=env, code=1)
+    assert_told(result, SLOW["silence"])
 
 
 def test_every_command_yields_to_ctrl_c(muster, identity):
