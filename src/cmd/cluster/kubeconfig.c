@@ -1,10 +1,10 @@
-#include "ops/cluster_kubeconfig.h"
 #include "base/proc.h"
 #include "base/text.h"
 #include "cmd/cluster.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
 #include "cmd/job.h"
+#include "ops/cluster_kubeconfig.h"
 
 struct kubeconfig_args {
     bool credential;

@@ -1,11 +1,11 @@
 /* The `tpu` commands that work on hosts. */
-#include "ops/tpu_hosts.h"
 #include "base/text.h"
 #include "cmd/console.h"
 #include "cmd/job.h"
 #include "cmd/log_printer.h"
 #include "cmd/tpu.h"
 #include "ops/tpu_config.h"
+#include "ops/tpu_hosts.h"
 #include "target/hosts/upload.h"
 
 #include <string.h>
