@@ -1,5 +1,6 @@
 """--recover and --delete-after, with Google's fake in front of real hosts."""
 
+import contextlib
 import os
 import signal
 
@@ -23,7 +24,8 @@ def cloud(google, hosts):
     state.boot = lambda: hosts.add(2, trusting=False)
     yield state
     for pid in hosts.processes("supervise-pod"):
-        os.kill(pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):  # it may be ending by itself
+            os.kill(pid, signal.SIGKILL)
     assert state.most_alive <= 1
 
 
