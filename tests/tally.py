@@ -1,6 +1,7 @@
 """usage: tally.py EXIT_STATUS REPORT...
 
-Prints one count of the cases in pytest's JUnit report (.xml) and Meson's test log (.json).
+Prints one count of the cases in pytest's JUnit reports (.xml) and Meson's test log (.json).
+A test that is in two reports counts by the later one.
 """
 
 import json
@@ -12,12 +13,14 @@ from xml.etree import ElementTree
 
 
 def pytest_outcomes(report):
+    outcomes = {}
     for case in ElementTree.parse(report).iter("testcase"):
-        tags = {child.tag for child in case}
+        name, tags = (case.get("classname"), case.get("name")), {child.tag for child in case}
         if tags & {"failure", "error"}:
-            yield "failed"
+            outcomes[name] = "failed"
         else:
-            yield "skipped" if "skipped" in tags else "passed"
+            outcomes.setdefault(name, "skipped" if "skipped" in tags else "passed")
+    return outcomes
 
 
 def cmocka_outcomes(report):
@@ -33,9 +36,13 @@ def cmocka_outcomes(report):
 
 
 def main(status, *reports):
-    count = Counter()
+    count, tests = Counter(), {}
     for report in filter(Path.exists, map(Path, reports)):
-        count.update((pytest_outcomes if report.suffix == ".xml" else cmocka_outcomes)(report))
+        if report.suffix == ".xml":
+            tests |= pytest_outcomes(report)
+        else:
+            count.update(cmocka_outcomes(report))
+    count.update(tests.values())
     failed = max(count["failed"], int(status != "0"))
     print(f"{count['passed']} passed, {failed} failed, {count['skipped']} skipped")
 
